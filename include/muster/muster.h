@@ -1,0 +1,26 @@
+/* Muster: remote calls between the named workers of a job.
+ *
+ * These rules hold in every header:
+ *
+ * - A function that can fail returns a muster_status (or NULL, if it makes an object), and
+ *   muster_last_error() then says why.
+ * - Any function may be called from any thread unless it says otherwise. One that "blocks" may be
+ *   called from ordinary and serial handlers, and is refused in inline ones.
+ * - Strings and option structs are copied; a NULL options pointer means all defaults.
+ * - Start every struct from zero, as a designated initialiser does. Its `reserved` words become
+ *   new fields in later releases.
+ * - Durations are seconds. MUSTER_FOREVER is no limit.
+ */
+#ifndef MUSTER_H
+#define MUSTER_H
+
+#include <muster/agent.h>
+#include <muster/call.h>
+#include <muster/counters.h>
+#include <muster/error.h>
+#include <muster/handler.h>
+#include <muster/job.h>
+#include <muster/message.h>
+#include <muster/options.h>
+
+#endif

@@ -1,0 +1,107 @@
+/* An agent's settings. */
+#ifndef MUSTER_OPTIONS_H
+#define MUSTER_OPTIONS_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <muster/error.h>
+
+#define MUSTER_FOREVER HUGE_VAL
+
+/* For the settings where zero is a value: `.rank = MUSTER_SET(0)`. */
+typedef struct muster_optional_int {
+    int value;
+    bool set;
+} muster_optional_int;
+
+typedef struct muster_optional_seconds {
+    double value;
+    bool set;
+} muster_optional_seconds;
+
+/* clang-format off */
+#define MUSTER_SET(value) {(value), true}
+/* clang-format on */
+
+typedef enum muster_switch {
+    MUSTER_UNSET = 0,
+    MUSTER_ON,
+    MUSTER_OFF,
+    MUSTER_AUTO,
+} muster_switch;
+
+typedef enum muster_transport {
+    MUSTER_TRANSPORT_UNSET = 0,
+    MUSTER_TRANSPORT_AUTO, /* shared memory where it can be had, else TCP */
+    MUSTER_TRANSPORT_TCP,
+    MUSTER_TRANSPORT_SHM,
+} muster_transport;
+
+typedef enum muster_log_level {
+    MUSTER_LOG_UNSET = 0,
+    MUSTER_LOG_OFF,
+    MUSTER_LOG_ERROR,
+    MUSTER_LOG_WARNING, /* the default; includes the progress of slow waits */
+    MUSTER_LOG_INFO,
+    MUSTER_LOG_DEBUG,
+} muster_log_level;
+
+/* Receives one line without its newline, on any thread, perhaps with the agent locked: it must
+ * return promptly and must not call Muster. */
+typedef void (*muster_log_callback)(muster_log_level level, const char *line, void *context);
+
+/* A field left at zero takes the environment variable of the same name (`max_pipes` is
+ * MUSTER_MAX_PIPES), and failing that the default given here. */
+typedef struct muster_options {
+    /* Identity. With nothing set, the worker is a job of one. */
+    const char *store;        /* tcp://HOST:PORT or file://PATH */
+    const char *job;          /* "default" */
+    const char *name;         /* "worker<rank>" */
+    muster_optional_int rank; /* the lowest that is free */
+    int world_size;           /* needed with a store, unless the job is elastic */
+    muster_switch elastic;    /* off; on, the job has no fixed size and join waits for nobody */
+    muster_switch store_host; /* auto: rank 0 hosts a store whose address is its own and free */
+
+    /* Authentication. */
+    const char *token;      /* else token_file */
+    const char *token_file; /* else a file of the user's, made on first use */
+    muster_switch auth;     /* on */
+
+    /* Pipes. */
+    muster_transport transport; /* auto */
+    int max_pipes;              /* at least 2; from the descriptor limit */
+    muster_switch mesh;         /* off; on, join opens a pipe to every other worker */
+    const char *interface;      /* advertise this interface's address, such as "eth1" */
+    const char *advertise;      /* advertise HOST or HOST:PORT, as behind a port mapping */
+    const char *port_range;     /* listen on PORT or within FIRST-LAST; any port */
+
+    /* Time. */
+    double join_timeout;          /* 30 minutes; also the default for barriers */
+    double call_timeout;          /* 60 s */
+    double shutdown_timeout;      /* forever; also for leaving */
+    double liveness_timeout;      /* 30 s of silence is a death */
+    double idle_timeout;          /* 60 s without traffic closes a pipe */
+    muster_optional_seconds poll; /* always poll this long before sleeping; unset, up to 50 us
+                                   * and only while that pays */
+
+    /* Limits. */
+    int handler_threads;     /* 32 handlers run at once, not counting those that wait in Muster */
+    int max_threads;         /* 512 handlers in all; the upper half is kept for nested calls */
+    size_t max_message_size; /* 16 GiB */
+    size_t max_queued_bytes; /* 64 MiB wait for one peer before senders are slowed */
+
+    /* Logging. */
+    muster_log_level log;             /* warning */
+    muster_log_callback log_callback; /* standard error; no variable */
+    void *log_context;
+
+    uint64_t reserved[32];
+} muster_options;
+
+/* Reads a duration as the variables spell it: "30", "1.5s", "500ms", "50us", "2m", "1h", "none". */
+MUSTER_API muster_status muster_parse_duration(const char *text, double *seconds);
+
+#endif

@@ -1,0 +1,18 @@
+# The library: the agent's layers and the store. Tests link muster_internal, an archive of the same
+# objects in which the hidden symbols can be reached.
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c ${PROJECT_SOURCE_DIR}/store/*.c)
+add_library(muster_objects OBJECT ${sources})
+target_include_directories(muster_objects PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(muster_objects PRIVATE MU_VERSION="${PROJECT_VERSION}")
+target_link_libraries(muster_objects PUBLIC muster_proto PkgConfig::LIBUV PkgConfig::SODIUM
+                                            Threads::Threads)
+
+add_library(muster SHARED)
+add_library(muster::muster ALIAS muster)
+target_link_libraries(muster PRIVATE muster_objects muster_proto)
+target_include_directories(muster PUBLIC ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(muster PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_library(muster_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(muster_internal PUBLIC muster_objects muster_proto)

@@ -1,0 +1,54 @@
+/* muster_options with the environment and the defaults filled in, and every value checked. */
+#ifndef MU_BASE_SETTINGS_H
+#define MU_BASE_SETTINGS_H
+
+#include <limits.h>
+
+#include "rpc/base/log.h"
+#include "rpc/base/name.h"
+#include "rpc/base/url.h"
+
+enum {
+    MU_MAX_WORLD_SIZE = 1 << 20
+};
+
+/* Who reads: each takes only the settings that it uses, so that a stray variable cannot stop it. */
+typedef enum mu_settings_scope {
+    MU_SETTINGS_SERVER,  /* authentication and logging */
+    MU_SETTINGS_SESSION, /* and store, job, join_timeout and liveness_timeout */
+    MU_SETTINGS_AGENT,   /* everything */
+} mu_settings_scope;
+
+/* Holds no pointer but the logger's, and strings that are unset are empty. */
+typedef struct mu_settings {
+    mu_url store; /* MU_URL_NONE for a job of one */
+    mu_name job, name;
+    int rank;       /* -1 to have one assigned */
+    int world_size; /* 0 for an elastic job */
+    muster_switch store_host;
+
+    bool auth;
+    char token[1024], token_file[PATH_MAX];
+
+    muster_transport transport;
+    int max_pipes;
+    bool mesh;
+    char interface[64];
+    mu_endpoint advertise;     /* port 0 for the one listened on */
+    int first_port, last_port; /* 0 for any */
+
+    mu_time join_timeout, call_timeout, shutdown_timeout, liveness_timeout, idle_timeout;
+    mu_time poll;
+    bool poll_adapts; /* `poll` was not set */
+
+    int handler_threads, max_threads;
+    size_t max_message_size, max_queued_bytes;
+
+    mu_logger logger;
+} mu_settings;
+
+/* `options` may be NULL. An error names the option or variable, its value and the accepted form. */
+muster_status mu_settings_read(mu_settings *settings, const muster_options *options,
+                               mu_settings_scope scope, mu_error *error);
+
+#endif

@@ -1,0 +1,40 @@
+/* Store URLs and HOST:PORT pairs, as text. Nothing here resolves a name. */
+#ifndef MU_BASE_URL_H
+#define MU_BASE_URL_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "rpc/base/error.h"
+
+typedef struct mu_endpoint {
+    char host[256]; /* an IPv6 address has no brackets here */
+    int port;
+} mu_endpoint;
+
+typedef enum mu_url_scheme {
+    MU_URL_NONE,
+    MU_URL_TCP,
+    MU_URL_FILE,
+} mu_url_scheme;
+
+typedef struct mu_url {
+    mu_url_scheme scheme;
+    mu_endpoint endpoint; /* tcp; port 0 is accepted, for listening */
+    char path[PATH_MAX];  /* file */
+} mu_url;
+
+enum {
+    MU_ENDPOINT_TEXT_SIZE = 272
+};
+
+muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error);
+
+/* HOST, HOST:PORT, [IPV6], [IPV6]:PORT, or a bare IPv6 address. A missing port is 0. */
+muster_status mu_endpoint_parse(mu_endpoint *endpoint, const char *text, mu_error *error);
+
+/* Writes HOST:PORT, with brackets where they are needed, and returns `text`. */
+const char *mu_endpoint_format(const mu_endpoint *endpoint, char text[MU_ENDPOINT_TEXT_SIZE]);
+
+#endif

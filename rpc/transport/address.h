@@ -1,0 +1,45 @@
+/* IP addresses: resolving them, and telling what they are to this host. */
+#ifndef MU_TRANSPORT_ADDRESS_H
+#define MU_TRANSPORT_ADDRESS_H
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "rpc/base/url.h"
+
+/* An IPv4 or IPv6 address and port. One that is IPv4-mapped is always held as IPv4. */
+typedef union mu_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} mu_address;
+
+enum {
+    MU_MAX_RESOLVED = 8
+};
+
+typedef struct mu_addresses {
+    mu_address each[MU_MAX_RESOLVED];
+    size_t count;
+} mu_addresses;
+
+/* The two ends of a worker's store connection, from which it works out what to advertise. */
+typedef struct mu_route {
+    mu_address local, remote;
+    bool store_is_public; /* the store listens beyond loopback, however this worker reached it */
+} mu_route;
+
+/* Blocks on the resolver unless the host is numeric. Fails with MUSTER_UNREACHABLE. */
+muster_status mu_address_resolve(const mu_endpoint *endpoint, mu_addresses *addresses,
+                                 mu_error *error);
+
+void mu_address_to_endpoint(const mu_address *address, mu_endpoint *endpoint);
+bool mu_address_is_loopback(const mu_address *address);
+
+/* Whether this host could listen on it. Sends nothing. */
+bool mu_address_is_local(const mu_address *address);
+
+/* The wildcard with this port. Listening on it takes both families where the host has both. */
+mu_address mu_address_any(int port);
+
+#endif

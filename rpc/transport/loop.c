@@ -1,0 +1,107 @@
+#include "rpc/transport/loop.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Sockets are checked on every turn for this long after one was used, and otherwise this often. */
+#define SOCKET_INTERVAL (200 * MU_MICROSECOND)
+
+mu_time mu_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * MU_SECOND + now.tv_nsec;
+}
+
+static muster_status refuse(mu_error *error, int number) {
+    bool no_descriptor = number == EMFILE || number == ENFILE;
+    return mu_error_set(error, no_descriptor ? MUSTER_EXHAUSTED : MUSTER_SYSTEM,
+                        "cannot make an event loop: %s", mu_strerror(number));
+}
+
+muster_status mu_loop_init(mu_loop *loop, mu_error *error) {
+    *loop = (mu_loop){.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)};
+    if (loop->alarm < 0)
+        return refuse(error, errno);
+    int result = uv_loop_init(&loop->uv);
+    if (result < 0) {
+        close(loop->alarm);
+        return refuse(error, -result);
+    }
+    mu_agenda_init(&loop->agenda, mu_clock());
+    mu_list_init(&loop->pollers);
+    return MUSTER_OK;
+}
+
+void mu_loop_destroy(mu_loop *loop) {
+    while (mu_agenda_run_actions(&loop->agenda)) {
+    }
+    uv_run(&loop->uv, UV_RUN_NOWAIT); /* the close callbacks */
+    uv_loop_close(&loop->uv);
+    close(loop->alarm);
+}
+
+static bool sockets_due(const mu_loop *loop) {
+    mu_time now = loop->agenda.now;
+    return mu_list_empty(&loop->pollers) || loop->watches_changed ||
+           now - loop->socket_used < SOCKET_INTERVAL ||
+           now - loop->sockets_checked >= SOCKET_INTERVAL;
+}
+
+static bool check_sockets(mu_loop *loop) {
+    loop->watches_changed = loop->socket_event = false;
+    loop->sockets_checked = loop->agenda.now;
+    uv_run(&loop->uv, UV_RUN_NOWAIT);
+    if (loop->socket_event)
+        loop->socket_used = loop->agenda.now;
+    return loop->socket_event;
+}
+
+bool mu_loop_turn(mu_loop *loop) {
+    loop->agenda.now = mu_clock();
+    bool happened = mu_agenda_run_actions(&loop->agenda);
+    mu_list_each (node, &loop->pollers) {
+        mu_poller *poller = mu_container(node, mu_poller, node);
+        happened |= poller->poll(poller);
+    }
+    if (sockets_due(loop))
+        happened |= check_sockets(loop);
+    /* After I/O, so that a process that was held up reads its answers before it gives up on them.
+     */
+    happened |= mu_agenda_run_timers(&loop->agenda);
+    happened |= mu_agenda_run_actions(&loop->agenda);
+    return happened;
+}
+
+bool mu_loop_rest(mu_loop *loop) {
+    if (mu_loop_needs_turn(loop, loop->agenda.now))
+        return false;
+    mu_list_each (node, &loop->pollers) {
+        mu_poller *poller = mu_container(node, mu_poller, node);
+        if (!poller->rest(poller))
+            return false;
+    }
+    loop->sockets_checked = 0; /* they are what will end the sleep */
+    return true;
+}
+
+bool mu_loop_sleep(mu_loop *loop, mu_time until) {
+    struct pollfd watched[] = {{.fd = loop->alarm, .events = POLLIN},
+                               {.fd = uv_backend_fd(&loop->uv), .events = POLLIN}};
+    mu_time left = until - mu_clock();
+    struct timespec timeout = {left / MU_SECOND, left % MU_SECOND};
+    if (left > 0)
+        ppoll(watched, mu_countof(watched), until == MU_NEVER ? NULL : &timeout, NULL);
+    return watched[0].revents != 0;
+}
+
+void mu_loop_ring(mu_loop *loop) {
+    eventfd_write(loop->alarm, 1);
+}
+
+void mu_loop_hush(mu_loop *loop) {
+    eventfd_t count;
+    eventfd_read(loop->alarm, &count);
+}

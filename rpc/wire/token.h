@@ -1,0 +1,24 @@
+/* The job's secret, and where it comes from. */
+#ifndef MU_WIRE_TOKEN_H
+#define MU_WIRE_TOKEN_H
+
+#include "rpc/base/settings.h"
+
+enum {
+    MU_TOKEN_KEY_SIZE = 32
+};
+
+typedef struct mu_token {
+    bool enabled;                         /* false with authentication off */
+    unsigned char key[MU_TOKEN_KEY_SIZE]; /* derived from the token's text */
+    char source[256];                     /* for messages: "MUSTER_TOKEN", or the file's path */
+} mu_token;
+
+/* Takes the settings' token, else their token file, else the user's own file, which is made on
+ * first use. White space around the text does not count. Blocks on the file system. */
+muster_status mu_token_load(mu_token *token, const mu_settings *settings, mu_error *error);
+
+/* Unpredictable bytes, for nonces and incarnations. Needs a mu_token_load() before it. */
+void mu_random(void *bytes, size_t size);
+
+#endif
