@@ -1,0 +1,120 @@
+#include "rpc/base/url.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "rpc/base/parse.h"
+
+#define URL_FORM "use tcp://HOST:PORT or file://PATH"
+#define ENDPOINT_FORM "use HOST or HOST:PORT, with an IPv6 address in brackets"
+
+static mu_text between(const char *start, const char *end) {
+    return (mu_text){start, (size_t)(end - start)};
+}
+
+static bool is_host_name(const char *text) {
+    return !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                              "0123456789.-_")];
+}
+
+/* With or without a zone, as in fe80::1%eth0. */
+static bool is_ipv6_address(const char *text) {
+    const char *zone = strchrnul(text, '%');
+    char digits[INET6_ADDRSTRLEN];
+    struct in6_addr address;
+    return mu_text_copy(digits, sizeof digits, between(text, zone)) &&
+           inet_pton(AF_INET6, digits, &address) == 1 &&
+           (!*zone || (zone[1] && is_host_name(zone + 1)));
+}
+
+/* Returns what is wrong, or NULL. A missing port is -1. */
+static const char *split_endpoint(mu_endpoint *endpoint, mu_text text) {
+    const char *end = text.start + text.size;
+    const char *colon = memchr(text.start, ':', text.size);
+    bool bracketed = text.size && text.start[0] == '[';
+    mu_text host = text;
+    const char *rest = end;
+    if (bracketed) {
+        const char *bracket = memchr(text.start, ']', text.size);
+        if (!bracket)
+            return "lacks its closing bracket";
+        host = between(text.start + 1, bracket);
+        rest = bracket + 1;
+    } else if (colon && colon == memrchr(text.start, ':', text.size)) {
+        host = between(text.start, colon);
+        rest = colon;
+    }
+
+    *endpoint = (mu_endpoint){.port = -1};
+    if (!host.size)
+        return "has no host";
+    if (!mu_text_copy(endpoint->host, sizeof endpoint->host, host))
+        return "has a host name that is too long";
+    if (bracketed || strchr(endpoint->host, ':')) {
+        if (!is_ipv6_address(endpoint->host))
+            return "has a host that is neither a name nor an address";
+    } else if (!is_host_name(endpoint->host)) {
+        return "has a character that no host name has";
+    }
+    if (rest < end &&
+        (*rest != ':' || !mu_parse_integer(between(rest + 1, end), 65535, &endpoint->port)))
+        return "has a port that is not a number up to 65535";
+    return NULL;
+}
+
+muster_status mu_endpoint_parse(mu_endpoint *endpoint, const char *text, mu_error *error) {
+    const char *fault = split_endpoint(endpoint, (mu_text){text, strlen(text)});
+    if (fault)
+        return mu_error_set(error, MUSTER_INVALID, "\"%.300s\" %s; " ENDPOINT_FORM, text, fault);
+    if (endpoint->port < 0)
+        endpoint->port = 0;
+    return MUSTER_OK;
+}
+
+const char *mu_endpoint_format(const mu_endpoint *endpoint, char text[MU_ENDPOINT_TEXT_SIZE]) {
+    snprintf(text, MU_ENDPOINT_TEXT_SIZE, strchr(endpoint->host, ':') ? "[%s]:%d" : "%s:%d",
+             endpoint->host, endpoint->port);
+    return text;
+}
+
+static const char *split_tcp(mu_url *url, mu_text rest) {
+    if (rest.size && rest.start[rest.size - 1] == '/')
+        rest.size--;
+    const char *fault = split_endpoint(&url->endpoint, rest);
+    if (fault || url->endpoint.port >= 0)
+        return fault;
+    bool bare_ipv6 = rest.start[0] != '[' && strchr(url->endpoint.host, ':');
+    return bare_ipv6 ? "needs brackets around its IPv6 address, and then a port" : "has no port";
+}
+
+static const char *split_file(mu_url *url, mu_text rest) {
+    if (!rest.size)
+        return "has no path";
+    return mu_text_copy(url->path, sizeof url->path, rest) ? NULL : "has a path that is too long";
+}
+
+static const char *split_url(mu_url *url, const char *text) {
+    static const mu_keyword schemes[] = {{"tcp", MU_URL_TCP}, {"file", MU_URL_FILE}, {NULL, 0}};
+    const char *separator = strstr(text, "://");
+    int scheme;
+    if (!separator)
+        return "has no scheme";
+    if (!mu_parse_keyword(between(text, separator), schemes, &scheme))
+        return "has an unknown scheme";
+    *url = (mu_url){.scheme = (mu_url_scheme)scheme};
+    mu_text rest = {separator + 3, strlen(separator + 3)};
+    return scheme == MU_URL_TCP ? split_tcp(url, rest) : split_file(url, rest);
+}
+
+muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error) {
+    if (!text)
+        return mu_error_set(error, MUSTER_INVALID, "the URL is NULL; " URL_FORM);
+    const char *fault = split_url(url, text);
+    if (!fault)
+        return MUSTER_OK;
+    /* What comes before an @ may be a password. */
+    const char *at = strrchr(text, '@');
+    return mu_error_set(error, MUSTER_INVALID, "\"%s%.300s\" %s; " URL_FORM, at ? "..." : "",
+                        at ? at : text, fault);
+}
