@@ -33,8 +33,25 @@ typedef struct mu_route {
 muster_status mu_address_resolve(const mu_endpoint *endpoint, mu_addresses *addresses,
                                  mu_error *error);
 
+/* False unless the host is numeric. Never blocks. */
+bool mu_address_from_endpoint(mu_address *address, const mu_endpoint *endpoint);
+
+/* False unless it is IPv4 or IPv6. `from` may be NULL. */
+bool mu_address_from_system(mu_address *address, const struct sockaddr *from);
+
 void mu_address_to_endpoint(const mu_address *address, mu_endpoint *endpoint);
+
+/* Writes HOST:PORT and returns `text`. */
+const char *mu_address_format(const mu_address *address, char text[MU_ENDPOINT_TEXT_SIZE]);
+
+socklen_t mu_address_size(const mu_address *address);
+int mu_address_port(const mu_address *address);
+void mu_address_set_port(mu_address *address, int port);
+
+bool mu_address_same_host(const mu_address *a, const mu_address *b);
 bool mu_address_is_loopback(const mu_address *address);
+bool mu_address_is_link_local(const mu_address *address);
+bool mu_address_is_wildcard(const mu_address *address);
 
 /* Whether this host could listen on it. Sends nothing. */
 bool mu_address_is_local(const mu_address *address);

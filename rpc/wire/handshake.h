@@ -31,7 +31,7 @@ typedef enum mu_role {
 
 typedef enum mu_handshake_step {
     MU_HANDSHAKE_MORE,       /* all was consumed, and more is needed */
-    MU_HANDSHAKE_GREETED,    /* a dialler now sends its introduction */
+    MU_HANDSHAKE_GREETED,    /* only for a dialler, which now sends its introduction */
     MU_HANDSHAKE_INTRODUCED, /* the other end holds the token, and `payload` is what it said */
     MU_HANDSHAKE_FAILED,
 } mu_handshake_step;

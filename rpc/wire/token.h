@@ -8,10 +8,12 @@ enum {
     MU_TOKEN_KEY_SIZE = 32
 };
 
+#define MU_TOKEN_VARIABLE "MUSTER_TOKEN"
+
 typedef struct mu_token {
     bool enabled;                         /* false with authentication off */
     unsigned char key[MU_TOKEN_KEY_SIZE]; /* derived from the token's text */
-    char source[256];                     /* for messages: "MUSTER_TOKEN", or the file's path */
+    char source[256];                     /* for messages: MU_TOKEN_VARIABLE, or the file's path */
 } mu_token;
 
 /* Takes the settings' token, else their token file, else the user's own file, which is made on

@@ -1,0 +1,111 @@
+#include "rpc/transport/socket.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void on_poll(uv_poll_t *poll, int status, int events) {
+    mu_socket *socket = mu_container(poll, mu_socket, poll);
+    mu_loop_note_event(socket->loop);
+    if (status < 0) {
+        /* libuv has stopped the handle and does not know the cause. The next read or write will
+         * learn it, and data may still wait behind it, so the watch goes on. */
+        int watched = socket->watched;
+        socket->watched = 0;
+        mu_socket_watch(socket, watched);
+        events = UV_READABLE | UV_WRITABLE;
+    }
+    socket->on_event(socket, events);
+}
+
+void mu_socket_watch(mu_socket *socket, int events) {
+    if (events == socket->watched || !mu_socket_is_open(socket))
+        return;
+    socket->watched = events;
+    uv_poll_start(&socket->poll, events, on_poll); /* with no events, this stops it */
+    mu_loop_note_watch(socket->loop);
+}
+
+muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop, int descriptor,
+                             mu_socket_callback on_event, mu_error *error) {
+    *socket = (mu_socket){.loop = loop, .descriptor = descriptor, .on_event = on_event};
+    int result = uv_poll_init(&loop->uv, &socket->poll, descriptor);
+    if (result < 0) {
+        close(descriptor);
+        free(allocation);
+        return mu_socket_error(error, -result, MUSTER_EXHAUSTED);
+    }
+    socket->poll.data = allocation;
+    mu_socket_watch(socket, UV_READABLE);
+    return MUSTER_OK;
+}
+
+static void on_closed(uv_handle_t *handle) {
+    free(handle->data);
+}
+
+void mu_socket_close(mu_socket *socket) {
+    uv_close((uv_handle_t *)&socket->poll, on_closed);
+    mu_loop_note_watch(socket->loop);
+    shutdown(socket->descriptor, SHUT_RDWR); /* a forked child may hold a copy */
+    close(socket->descriptor);
+    socket->descriptor = -1;
+}
+
+muster_status mu_socket_error(mu_error *error, int number, muster_status otherwise) {
+    if (number == EMFILE)
+        return mu_error_set(error, MUSTER_EXHAUSTED,
+                            "this process is out of descriptors; raise its limit (ulimit -n)");
+    if (number == ENFILE)
+        otherwise = MUSTER_EXHAUSTED;
+    else if (number == ENOMEM || number == ENOBUFS)
+        otherwise = MUSTER_NO_MEMORY;
+    return mu_error_set(error, otherwise, "%s", mu_strerror(number));
+}
+
+static void set_option(int descriptor, int level, int name, int value) {
+    setsockopt(descriptor, level, name, &value, sizeof value);
+}
+
+/* Accepted sockets inherit TCP_NODELAY from their listener. */
+static int make_socket(int family, int type) {
+    int descriptor = socket(family, type | MU_SOCKET_FLAGS, 0);
+    if (descriptor >= 0 && family != AF_UNIX)
+        set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
+    return descriptor;
+}
+
+int mu_socket_connect(const struct sockaddr *address, socklen_t size, int type, mu_error *error) {
+    int descriptor = make_socket(address->sa_family, type);
+    if (descriptor >= 0 && (connect(descriptor, address, size) == 0 || errno == EINPROGRESS))
+        return descriptor;
+    if (errno == EAGAIN)
+        mu_error_set(error, MUSTER_TIMED_OUT, "too many connections wait there to be accepted");
+    else if (errno == EADDRNOTAVAIL)
+        mu_error_set(error, MUSTER_EXHAUSTED,
+                     "no local port or address is free (see net.ipv4.ip_local_port_range)");
+    else
+        mu_socket_error(error, errno, MUSTER_UNREACHABLE);
+    if (descriptor >= 0)
+        close(descriptor);
+    return -1;
+}
+
+int mu_socket_listen(const struct sockaddr *address, socklen_t size, int type) {
+    int descriptor = make_socket(address->sa_family, type);
+    if (descriptor < 0)
+        return -errno;
+    if (address->sa_family != AF_UNIX)
+        set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address->sa_family == AF_INET6)
+        set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    /* The kernel cuts the backlog down to the most that it allows. */
+    if (bind(descriptor, address, size) == 0 && listen(descriptor, INT_MAX) == 0)
+        return descriptor;
+    int number = errno;
+    close(descriptor);
+    return -number;
+}

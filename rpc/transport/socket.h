@@ -1,0 +1,52 @@
+/* A non-blocking socket on the loop: what the links and listeners of all transports are made of.
+ * Only the thread that holds the loop may touch one. */
+#ifndef MU_TRANSPORT_SOCKET_H
+#define MU_TRANSPORT_SOCKET_H
+
+#include <sys/socket.h>
+
+#include "rpc/transport/loop.h"
+
+enum {
+    MU_SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC
+};
+
+typedef struct mu_socket mu_socket;
+
+/* `events` holds UV_READABLE, UV_WRITABLE or both. A socket that has failed is both. The socket's
+ * memory outlives the callback even if it is closed there. */
+typedef void (*mu_socket_callback)(mu_socket *socket, int events);
+
+struct mu_socket {
+    mu_loop *loop;
+    int descriptor; /* -1 once closed */
+    int watched;
+    mu_socket_callback on_event;
+    uv_poll_t poll;
+};
+
+/* Watches for UV_READABLE. Takes over the descriptor and `allocation`, the heap block that holds
+ * the socket, and on failure releases both. */
+muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop, int descriptor,
+                             mu_socket_callback on_event, mu_error *error);
+
+/* Costs nothing unless `events` is a change. Ignored once closed. */
+void mu_socket_watch(mu_socket *socket, int events);
+
+/* Closes the descriptor now, and frees the allocation at the loop's next look at sockets. */
+void mu_socket_close(mu_socket *socket);
+
+static inline bool mu_socket_is_open(const mu_socket *socket) {
+    return socket->descriptor >= 0;
+}
+
+/* Returns a connected or connecting descriptor, or -1 with a status as mu_transport_ops.dial. */
+int mu_socket_connect(const struct sockaddr *address, socklen_t size, int type, mu_error *error);
+
+/* Returns a listening descriptor, or a negative errno. */
+int mu_socket_listen(const struct sockaddr *address, socklen_t size, int type);
+
+/* Words an errno. The status is `otherwise` unless descriptors or memory ran out. */
+muster_status mu_socket_error(mu_error *error, int number, muster_status otherwise);
+
+#endif
