@@ -1,0 +1,9 @@
+# Programs that use Muster as any user would, through its public headers.
+
+add_executable(hello hello.c)
+target_link_libraries(hello PRIVATE muster::muster)
+
+add_executable(echo_server echo_server.c)
+target_link_libraries(echo_server PRIVATE muster::muster Threads::Threads)
+
+add_subdirectory(parameter_server)

@@ -1,0 +1,12 @@
+/* A trainer: turns the server's weights and batches into gradients. */
+#ifndef TRAINER_H
+#define TRAINER_H
+
+#include <muster/muster.h>
+
+#include "model.h"
+
+/* Works until the server has no more to hand out. Says what went wrong if it fails. */
+bool trainer_run(muster_agent *agent, struct model *model);
+
+#endif
