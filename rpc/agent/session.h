@@ -20,7 +20,9 @@ struct muster_store {
     mu_route route;              /* once connected */
     muster_store_server *server; /* if this process hosts the store */
     mu_event closed;
+    mu_event *dialling; /* what mu_session_connect() waits for, or NULL */
     mu_list watches;
+    bool stands_alone; /* made by muster_store_connect() */
 };
 
 void mu_session_init(muster_store *session, mu_runtime *runtime, const mu_settings *settings,
@@ -40,6 +42,13 @@ typedef muster_status (*mu_answer_taker)(const mu_store_answer *answer, void *co
 muster_status mu_session_ask(muster_store *session, const mu_store_operation *operation,
                              mu_time deadline, const char *subject, mu_answer_taker take,
                              void *context, mu_error *error);
+
+/* Unlocked. Whether this thread may block on the session now. `what` is for the message. */
+muster_status mu_session_check(const muster_store *session, const char *what, mu_error *error);
+
+/* Locked. Submits without waiting; fails unless the session has connected. */
+muster_status mu_session_submit(muster_store *session, mu_store_operation *operation,
+                                mu_error *error);
 
 /* Teardown, in this order. Close is locked, does not block and may be repeated: it ends the session
  * and every wait on it. Linger is unlocked: a host waits up to `patience` for the other workers to

@@ -1,0 +1,339 @@
+/* Finding the store, or hosting it. This runs on the thread that joins, which takes the runtime's
+ * lock to dial and to wait, and never holds it over the resolver or the file system.
+ *
+ * Workers start in any order, so most failures are only obstacles: the search logs the latest and
+ * goes round again. What another try cannot cure, such as a wrong token, ends it at once. */
+#include <stdio.h>
+#include <string.h>
+
+#include "rpc/agent/session.h"
+#include "rpc/agent/store_file.h"
+#include "rpc/transport/tcp.h"
+#include "store/client.h"
+#include "store/server.h"
+
+#define FIRST_PAUSE MU_MILLISECOND
+#define LONGEST_PAUSE (500 * MU_MILLISECOND)
+#define CONNECT_PATIENCE (4 * MU_SECOND)  /* for one address, before the next is tried */
+#define SILENCE_PATIENCE (10 * MU_SECOND) /* a store under a stampede may take seconds to greet */
+
+typedef enum outcome {
+    FOUND,
+    NOT_YET,
+    GIVE_UP,
+} outcome;
+
+typedef struct search {
+    muster_store *session;
+    const mu_settings *settings;
+    bool may_host;
+    mu_time began, deadline, next_log;
+    mu_time port_taken; /* since when something other than a store has held it, or MU_NEVER */
+    char url[MU_ERROR_SIZE / 2];
+    mu_store_location location;
+    mu_error *obstacle;
+} search;
+
+/* One connection, until its handshake is over. */
+typedef struct attempt {
+    search *search;
+    mu_agenda *agenda;
+    mu_time connected; /* or MU_NEVER */
+    mu_route route;
+    bool ready;
+    mu_event over;
+} attempt;
+
+static bool by_file(const search *s) {
+    return s->settings->store.scheme == MU_URL_FILE;
+}
+
+/* A file may be left from an earlier run, and then anything may answer where it points. */
+static bool may_be_stale(const search *s) {
+    return by_file(s) && !s->session->server;
+}
+
+static void on_failed(mu_store *store, const mu_error *error) {
+    attempt *trial = store->owner;
+    *trial->search->obstacle = *error;
+    if (error->status == MUSTER_DISCONNECTED && trial->connected != MU_NEVER)
+        mu_error_set(trial->search->obstacle, MUSTER_DISCONNECTED,
+                     "what answers hangs up: it is no Muster store, or one that has stopped");
+    mu_event_set(trial->agenda, &trial->over);
+}
+
+static void abandon(mu_store *store, const char *why) {
+    attempt *trial = store->owner;
+    store->ops->close(store);
+    mu_error_set(trial->search->obstacle, MUSTER_UNREACHABLE, "%s", why);
+    mu_event_set(trial->agenda, &trial->over);
+}
+
+/* A dial to a free local port can be given that very port for its own end, and so meet itself. */
+static void on_connected(mu_store *store, mu_link *link) {
+    attempt *trial = store->owner;
+    mu_route *route = &trial->route;
+    mu_tcp_ends(link, &route->local, &route->remote);
+    if (mu_address_same_host(&route->local, &route->remote) &&
+        mu_address_port(&route->local) == mu_address_port(&route->remote))
+        abandon(store, "nothing listens there");
+    else
+        trial->connected = mu_clock();
+}
+
+static void on_ready(mu_store *store, const mu_store_welcome *welcome) {
+    attempt *trial = store->owner;
+    uint64_t wanted = trial->search->location.identity;
+    if (wanted && welcome->identity != wanted) {
+        abandon(store, "another store answers; the file may be left from an earlier run");
+        return;
+    }
+    trial->route.store_is_public = welcome->is_public;
+    trial->ready = true;
+    mu_event_set(trial->agenda, &trial->over);
+}
+
+/* Locked. Waits for the event, but not past `until` or the deadline, and logs when that is due. */
+static bool wait_and_log(search *s, mu_event *event, mu_time until) {
+    until = mu_time_min(until, mu_time_min(s->deadline, s->next_log));
+    if (mu_runtime_wait(s->session->runtime, event, until))
+        return true;
+    mu_time now = mu_clock();
+    if (now >= s->next_log) {
+        mu_log(&s->settings->logger, MUSTER_LOG_WARNING,
+               "still waiting for the store at %s after %.0f s: %s", s->url,
+               mu_time_seconds(now - s->began), s->obstacle->text);
+        s->next_log = now + mu_log_interval(now - s->began);
+    }
+    return event->happened;
+}
+
+/* Locked, and unlocked meanwhile. */
+static bool file_has_changed(search *s) {
+    mu_store_location location;
+    mu_error error;
+    mu_runtime_exit(s->session->runtime);
+    mu_store_file_read(s->settings->store.path, &location, &error);
+    mu_runtime_enter(s->session->runtime);
+    return location.identity != s->location.identity;
+}
+
+static mu_time silence_deadline(const search *s, const attempt *trial) {
+    if (s->port_taken != MU_NEVER)
+        return s->port_taken + SILENCE_PATIENCE;
+    mu_time liveness = s->settings->liveness_timeout;
+    return mu_time_add(trial->connected, liveness > SILENCE_PATIENCE ? liveness : SILENCE_PATIENCE);
+}
+
+/* Locked. Leaves the reason in the obstacle unless the attempt is ready. */
+static void await_handshake(search *s, attempt *trial) {
+    mu_time dialled = mu_clock();
+    mu_time pause = 10 * FIRST_PAUSE;
+    while (!wait_and_log(s, &trial->over, mu_clock() + pause)) {
+        mu_time now = mu_clock();
+        bool connected = trial->connected != MU_NEVER;
+        if (connected)
+            mu_error_set(s->obstacle, MUSTER_UNREACHABLE,
+                         "what answers is no Muster store, or one that is stopped or out of "
+                         "descriptors: it takes the connection and says nothing");
+        else if (now - dialled >= LONGEST_PAUSE)
+            mu_error_set(s->obstacle, MUSTER_UNREACHABLE,
+                         "the connection is neither taken nor refused; check the address and any "
+                         "firewall");
+        if (connected && now >= silence_deadline(s, trial)) {
+            s->obstacle->status = may_be_stale(s) ? MUSTER_UNREACHABLE : MUSTER_PROTOCOL;
+            return;
+        }
+        if (now >= s->deadline || (!connected && now - dialled >= CONNECT_PATIENCE) ||
+            (may_be_stale(s) && file_has_changed(s)))
+            return;
+        pause = mu_time_min(2 * pause, LONGEST_PAUSE);
+    }
+}
+
+/* Locked. */
+static void shake_hands(search *s, mu_link *link) {
+    muster_store *session = s->session;
+    attempt trial = {
+        .search = s, .agenda = &mu_runtime_loop(session->runtime)->agenda, .connected = MU_NEVER};
+    mu_store_client_options options = {.agenda = trial.agenda,
+                                       .token = session->token,
+                                       .job = s->settings->job,
+                                       .liveness_timeout = s->settings->liveness_timeout,
+                                       .is_host = session->server != NULL,
+                                       .on_connected = on_connected,
+                                       .on_ready = on_ready,
+                                       .on_failed = on_failed,
+                                       .owner = &trial};
+    mu_random(options.nonce, sizeof options.nonce);
+    mu_store *store = mu_store_client_new(link, &options);
+    if (!store) {
+        mu_error_no_memory(s->obstacle);
+        return;
+    }
+    session->dialling = &trial.over;
+    await_handshake(s, &trial);
+    session->dialling = NULL;
+    if (!trial.ready || session->closed.happened) {
+        store->ops->free(store);
+        return;
+    }
+    store->owner = NULL;
+    session->backend = store;
+    session->route = trial.route;
+}
+
+static bool met_a_stranger(const search *s) {
+    return s->obstacle->status == MUSTER_PROTOCOL && strstr(s->obstacle->text, "no Muster store");
+}
+
+static outcome judge(search *s) {
+    muster_status status = s->obstacle->status;
+    if (status == MUSTER_SHUT_DOWN)
+        s->port_taken = MU_NEVER; /* by the last run's store, which is about to free it */
+    if (s->port_taken != MU_NEVER &&
+        (met_a_stranger(s) || mu_clock() - s->port_taken >= SILENCE_PATIENCE)) {
+        mu_error clue = *s->obstacle;
+        mu_error_set(s->obstacle, MUSTER_CONFLICT,
+                     "its port is held by another program (%s); stop that or choose another port",
+                     clue.text);
+        return GIVE_UP;
+    }
+    bool final = status == MUSTER_DENIED || status == MUSTER_PROTOCOL || status == MUSTER_INVALID ||
+                 status == MUSTER_NO_MEMORY;
+    return final && !(may_be_stale(s) && met_a_stranger(s)) ? GIVE_UP : NOT_YET;
+}
+
+static outcome try_address(search *s, const mu_address *address) {
+    muster_store *session = s->session;
+    mu_runtime_enter(session->runtime);
+    mu_link *link = NULL;
+    if (!session->closed.happened)
+        link = mu_tcp_dial(mu_runtime_loop(session->runtime), address, s->obstacle);
+    if (link)
+        shake_hands(s, link);
+    bool found = session->backend != NULL;
+    mu_runtime_exit(session->runtime);
+    return found ? FOUND : judge(s);
+}
+
+static outcome try_location(search *s) {
+    outcome result = NOT_YET;
+    for (size_t i = 0; i < s->location.count && result == NOT_YET; i++) {
+        mu_addresses addresses;
+        if (mu_address_resolve(&s->location.endpoints[i], &addresses, s->obstacle))
+            continue;
+        for (size_t j = 0; j < addresses.count && result == NOT_YET; j++)
+            result = try_address(s, &addresses.each[j]);
+    }
+    return result;
+}
+
+static bool wants_to_host(const search *s) {
+    const mu_settings *settings = s->settings;
+    if (settings->store.scheme == MU_URL_NONE)
+        return s->may_host;
+    if (!s->may_host || settings->store_host == MUSTER_OFF)
+        return false;
+    return settings->store_host == MUSTER_ON ? settings->rank <= 0 : settings->rank == 0;
+}
+
+static outcome host(search *s) {
+    const mu_settings *settings = s->settings;
+    bool by_address = settings->store.scheme == MU_URL_TCP;
+    mu_endpoint endpoint = settings->store.endpoint;
+    if (!by_address)
+        endpoint = by_file(s) ? (mu_endpoint){0} : (mu_endpoint){.host = "127.0.0.1"};
+    mu_error error;
+    muster_store_server *server =
+        mu_server_start(&endpoint, s->session->token, &settings->logger, &error);
+    if (!server) {
+        bool optional = by_address && settings->store_host != MUSTER_ON;
+        if (optional && error.status == MUSTER_CONFLICT && s->port_taken == MU_NEVER)
+            s->port_taken = mu_clock();
+        if (optional && (error.status == MUSTER_CONFLICT || error.status == MUSTER_UNREACHABLE))
+            return NOT_YET;
+        *s->obstacle = error;
+        if (error.status == MUSTER_CONFLICT)
+            mu_error_wrap(s->obstacle, "its port is held by another program");
+        return GIVE_UP;
+    }
+    s->session->server = server;
+    s->port_taken = MU_NEVER;
+    endpoint.port = mu_server_port(server);
+    if (by_file(s))
+        strcpy(endpoint.host, "localhost");
+    s->location.endpoints[0] = endpoint;
+    s->location.count = 1;
+    s->location.identity = mu_server_identity(server);
+    if (by_file(s) &&
+        mu_store_file_publish(settings, endpoint.port, s->location.identity, s->obstacle))
+        return GIVE_UP;
+    return NOT_YET;
+}
+
+static outcome go_round(search *s) {
+    const mu_url *url = &s->settings->store;
+    if (!s->session->server && wants_to_host(s) && host(s) == GIVE_UP)
+        return GIVE_UP;
+    if (s->session->server)
+        return try_location(s);
+    if (by_file(s))
+        return mu_store_file_read(url->path, &s->location, s->obstacle) ? NOT_YET : try_location(s);
+    if (!url->endpoint.port) {
+        mu_error_set(s->obstacle, MUSTER_INVALID, "port 0 cannot be dialled; give the real one");
+        return GIVE_UP;
+    }
+    s->location.endpoints[0] = url->endpoint;
+    s->location.count = 1;
+    return try_location(s);
+}
+
+/* True if the session has been closed. */
+static bool rest(search *s, mu_time pause) {
+    mu_runtime_enter(s->session->runtime);
+    bool closed = wait_and_log(s, &s->session->closed, mu_clock() + pause);
+    mu_runtime_exit(s->session->runtime);
+    return closed;
+}
+
+muster_status mu_session_connect(muster_store *session, bool may_host, mu_time deadline,
+                                 mu_error *error) {
+    const mu_url *url = &session->settings->store;
+    if (url->scheme == MU_URL_NONE && !may_host)
+        return mu_error_set(
+            error, MUSTER_INVALID,
+            "no store is given; set MUSTER_STORE to tcp://HOST:PORT or file://PATH");
+    mu_time now = mu_clock();
+    search s = {.session = session,
+                .settings = session->settings,
+                .may_host = may_host,
+                .began = now,
+                .deadline = deadline,
+                .next_log = now + mu_log_interval(0),
+                .port_taken = MU_NEVER,
+                .url = "tcp://127.0.0.1",
+                .obstacle = error};
+    char text[MU_ENDPOINT_TEXT_SIZE];
+    if (url->scheme == MU_URL_FILE)
+        snprintf(s.url, sizeof s.url, "file://%s", url->path);
+    else if (url->scheme == MU_URL_TCP)
+        snprintf(s.url, sizeof s.url, "tcp://%s", mu_endpoint_format(&url->endpoint, text));
+    mu_error_set(error, MUSTER_UNREACHABLE, "it has not answered");
+
+    for (mu_time pause = FIRST_PAUSE;; pause = mu_time_min(pause * 3 / 2, LONGEST_PAUSE)) {
+        outcome result = go_round(&s);
+        if (result == FOUND)
+            return MUSTER_OK;
+        if (result == GIVE_UP)
+            return mu_error_wrap(error, "cannot use the store at %s", s.url);
+        if (rest(&s, pause))
+            return mu_error_set(error, MUSTER_SHUT_DOWN,
+                                "stopped while looking for the store at %s", s.url);
+        if (mu_clock() >= deadline) {
+            error->status = MUSTER_TIMED_OUT;
+            return mu_error_wrap(error, "found no store at %s in %.1f s", s.url,
+                                 mu_time_seconds(deadline - s.began));
+        }
+    }
+}

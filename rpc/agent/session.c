@@ -1,0 +1,120 @@
+/* Waiting for a store's answers, and the end of a session. Any thread, under the runtime's lock. */
+#include "rpc/agent/session.h"
+
+#include "rpc/agent/store_file.h"
+#include "rpc/agent/watch.h"
+#include "store/server.h"
+
+typedef struct question {
+    mu_store_operation operation;
+    mu_agenda *agenda;
+    mu_answer_taker take;
+    void *context;
+    mu_error *error;
+    muster_status status;
+    mu_event answered;
+} question;
+
+void mu_session_init(muster_store *session, mu_runtime *runtime, const mu_settings *settings,
+                     const mu_token *token) {
+    *session = (muster_store){.runtime = runtime, .settings = settings, .token = token};
+    mu_list_init(&session->watches);
+}
+
+muster_status mu_session_check(const muster_store *session, const char *what, mu_error *error) {
+    if (!session)
+        return mu_error_set(error, MUSTER_INVALID, "the store is NULL");
+    return mu_runtime_check(session->runtime, what, true, error);
+}
+
+muster_status mu_session_submit(muster_store *session, mu_store_operation *operation,
+                                mu_error *error) {
+    if (session->backend)
+        return session->backend->ops->submit(session->backend, operation, error);
+    if (session->closed.happened)
+        return mu_error_set(error, MUSTER_SHUT_DOWN, "the store session has been closed");
+    return mu_error_set(error, MUSTER_INVALID, "the agent has no store until it has joined");
+}
+
+static void on_answer(mu_store_operation *operation, const mu_store_answer *answer) {
+    question *asked = mu_container(operation, question, operation);
+    if (answer->status != MUSTER_OK)
+        asked->status = mu_error_set(asked->error, answer->status, "%s", answer->text);
+    else if (asked->take)
+        asked->status = asked->take(answer, asked->context, asked->error);
+    mu_event_set(asked->agenda, &asked->answered);
+}
+
+muster_status mu_session_ask(muster_store *session, const mu_store_operation *operation,
+                             mu_time deadline, const char *subject, mu_answer_taker take,
+                             void *context, mu_error *error) {
+    question asked = {.operation = *operation,
+                      .agenda = &mu_runtime_loop(session->runtime)->agenda,
+                      .take = take,
+                      .context = context,
+                      .error = error};
+    asked.operation.on_answer = on_answer;
+    if (mu_session_submit(session, &asked.operation, error))
+        return error->status;
+    mu_time began = mu_clock();
+    for (mu_time now = began;;) {
+        mu_time until = subject ? now + mu_log_interval(now - began) : MU_NEVER;
+        if (mu_runtime_wait(session->runtime, &asked.answered, mu_time_min(until, deadline)) ||
+            asked.answered.happened)
+            return asked.status;
+        now = mu_clock();
+        if (now >= deadline)
+            break;
+        mu_log(&session->settings->logger, MUSTER_LOG_WARNING, "still waiting for %s after %.0f s",
+               subject, mu_time_seconds(now - began));
+    }
+    session->backend->ops->cancel(session->backend, &asked.operation);
+    mu_time allowed = deadline > began ? deadline - began : 0;
+    return mu_error_set(error, MUSTER_TIMED_OUT, "timed out after %g s",
+                        (double)((allowed + MU_MILLISECOND / 2) / MU_MILLISECOND) / 1000);
+}
+
+void mu_session_close(muster_store *session) {
+    if (session->closed.happened)
+        return;
+    mu_agenda *agenda = &mu_runtime_loop(session->runtime)->agenda;
+    mu_event_set(agenda, &session->closed);
+    if (session->dialling)
+        mu_event_set(agenda, session->dialling);
+    if (session->backend)
+        session->backend->ops->close(session->backend);
+}
+
+static void stop_hosting(muster_store *session) {
+    if (!session->server)
+        return;
+    if (session->settings->store.scheme == MU_URL_FILE)
+        mu_store_file_remove(session->settings->store.path, mu_server_identity(session->server));
+    muster_store_server_free(session->server);
+    session->server = NULL;
+}
+
+void mu_session_linger(muster_store *session, mu_time patience) {
+    const mu_logger *logger = &session->settings->logger;
+    mu_time began = mu_clock();
+    mu_time deadline = mu_time_add(began, patience);
+    char workers[MU_ERROR_SIZE];
+    for (mu_time now = began; session->server && now < deadline;) {
+        mu_time until = mu_time_min(now + mu_log_interval(now - began), deadline);
+        if (mu_server_drain(session->server, until, workers))
+            break;
+        now = mu_clock();
+        mu_log(logger, MUSTER_LOG_WARNING, "%s after %.0f s: it is in use by %s",
+               now < deadline ? "still hosting the store" : "stopping the store",
+               mu_time_seconds(now - began), workers);
+    }
+    stop_hosting(session);
+}
+
+void mu_session_destroy(muster_store *session) {
+    stop_hosting(session);
+    mu_watches_destroy(session);
+    if (session->backend)
+        session->backend->ops->free(session->backend);
+    session->backend = NULL;
+}
