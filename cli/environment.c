@@ -1,0 +1,79 @@
+#include "environment.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *mu_variable(const char *name, char *buffer, size_t capacity) {
+    const char *value = getenv(name);
+    if (!value)
+        return NULL;
+    while (isspace((unsigned char)*value))
+        value++;
+    size_t size = strlen(value);
+    while (size && isspace((unsigned char)value[size - 1]))
+        size--;
+    snprintf(buffer, capacity, "%.*s", (int)size, value);
+    return size ? buffer : NULL;
+}
+
+/* The index of the own entry with the same name as `entry`, or the count if there is none. */
+static size_t find(const mu_environment *environment, const char *entry) {
+    size_t length = strcspn(entry, "=");
+    size_t i = 0;
+    while (i < environment->own_count && (strncmp(environment->own[i], entry, length) != 0 ||
+                                          strcspn(environment->own[i], "=") != length))
+        i++;
+    return i;
+}
+
+bool mu_environment_set(mu_environment *environment, const char *name, const char *value) {
+    size_t index = find(environment, name);
+    char **own = realloc(environment->own, (environment->own_count + 1) * sizeof *own);
+    if (!own)
+        return false;
+    environment->own = own;
+    char *entry;
+    if (asprintf(&entry, "%s%s%s", name, value ? "=" : "", value ? value : "") < 0)
+        return false;
+    if (index == environment->own_count)
+        environment->own_count++;
+    else
+        free(own[index]);
+    own[index] = entry;
+    return true;
+}
+
+bool mu_environment_set_number(mu_environment *environment, const char *name, int value) {
+    char text[16];
+    snprintf(text, sizeof text, "%d", value);
+    return mu_environment_set(environment, name, text);
+}
+
+char **mu_environment_entries(mu_environment *environment) {
+    size_t inherited = 0;
+    while (environ[inherited])
+        inherited++;
+    char **next =
+        realloc(environment->entries, (inherited + environment->own_count + 1) * sizeof *next);
+    if (!next)
+        return NULL;
+    environment->entries = next;
+    for (size_t i = 0; i < inherited; i++)
+        if (find(environment, environ[i]) == environment->own_count)
+            *next++ = environ[i];
+    for (size_t i = 0; i < environment->own_count; i++)
+        if (strchr(environment->own[i], '='))
+            *next++ = environment->own[i];
+    *next = NULL;
+    return environment->entries;
+}
+
+void mu_environment_destroy(mu_environment *environment) {
+    for (size_t i = 0; i < environment->own_count; i++)
+        free(environment->own[i]);
+    free(environment->own);
+    free(environment->entries);
+}

@@ -1,0 +1,26 @@
+/* The launcher's variables, and the environment that it hands to workers. */
+#ifndef MU_CLI_ENVIRONMENT_H
+#define MU_CLI_ENVIRONMENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Starts from zero. What is set here hides the launcher's own variable of that name. */
+typedef struct mu_environment {
+    char **own; /* "NAME=VALUE", or "NAME" to hide alone */
+    size_t own_count;
+    char **entries; /* for execve() */
+} mu_environment;
+
+/* Copies the value without surrounding white space. NULL if that leaves nothing. */
+const char *mu_variable(const char *name, char *buffer, size_t capacity);
+
+/* A NULL value removes the variable. Both return false without memory. */
+bool mu_environment_set(mu_environment *environment, const char *name, const char *value);
+bool mu_environment_set_number(mu_environment *environment, const char *name, int value);
+
+/* Valid until the next change. NULL without memory. */
+char **mu_environment_entries(mu_environment *environment);
+void mu_environment_destroy(mu_environment *environment);
+
+#endif

@@ -1,0 +1,110 @@
+#include "launch.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "descriptors.h"
+#include "signals.h"
+#include "supervisor.h"
+
+typedef struct launch {
+    const mu_plan *plan;
+    mu_supervisor supervisor;
+    mu_spawner spawner;
+    mu_environment environment;
+    uv_loop_t loop;
+    sigset_t signals;
+    int signal_fd, store_log_fd;
+} launch;
+
+static int cannot_launch(int error) {
+    return mu_complain(EXIT_FAILURE, "cannot set the job up: %s", strerror(error));
+}
+
+static bool describe_job(mu_environment *environment, const mu_plan *plan,
+                         const mu_hosting *hosting) {
+    return mu_environment_set(environment, "MUSTER_STORE", hosting->url) &&
+           (hosting->by_rank_zero || mu_environment_set(environment, "MUSTER_STORE_HOST", "no")) &&
+           mu_environment_set(environment, "MUSTER_JOB", plan->job) &&
+           mu_environment_set(environment, "MUSTER_NAME", NULL) &&
+           mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", plan->worker_count);
+}
+
+static int supervise(launch *self) {
+    mu_supervisor *supervisor = &self->supervisor;
+    if (!mu_workers_init(&supervisor->workers, &self->loop) || !mu_strays_init(&supervisor->strays))
+        return cannot_launch(ENOMEM);
+    self->signal_fd = signalfd(-1, &self->signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (self->signal_fd < 0)
+        return cannot_launch(errno);
+    int message_fd = mu_output_open_messages(&supervisor->output);
+    if (message_fd < 0)
+        return cannot_launch(-message_fd);
+    self->store_log_fd = mu_output_open_store_log(&supervisor->output);
+    if (self->store_log_fd < 0)
+        return cannot_launch(-self->store_log_fd);
+
+    int status = mu_hosting_start(&supervisor->hosting, self->store_log_fd);
+    if (status)
+        return status;
+    if (!describe_job(&self->environment, self->plan, &supervisor->hosting))
+        return cannot_launch(ENOMEM);
+    status = mu_supervisor_run(supervisor, &self->loop, self->signal_fd);
+    if (!supervisor->interruption)
+        mu_hosting_outstay_guests(&supervisor->hosting, &self->signals);
+    return status;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static int run_loop(launch *self) {
+    mu_supervisor *supervisor = &self->supervisor;
+    int status = uv_loop_init(&self->loop);
+    if (status < 0)
+        return cannot_launch(-status);
+    mu_output_init(&supervisor->output, &self->loop, self->plan->labelling,
+                   self->plan->worker_count, mu_supervisor_on_output, supervisor);
+    supervisor->workers = (mu_workers){.plan = self->plan,
+                                       .spawner = &self->spawner,
+                                       .output = &supervisor->output,
+                                       .environment = &self->environment,
+                                       .on_exit = mu_supervisor_on_exit,
+                                       .on_reaped = mu_supervisor_on_reaped,
+                                       .context = supervisor};
+    status = supervise(self);
+
+    mu_hosting_stop(&supervisor->hosting);
+    uv_walk(&self->loop, close_handle, NULL);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self->loop);
+    mu_workers_destroy(&supervisor->workers);
+    mu_strays_destroy(&supervisor->strays);
+    mu_output_destroy(&supervisor->output);
+    mu_environment_destroy(&self->environment);
+    if (self->signal_fd >= 0)
+        close(self->signal_fd);
+    if (self->store_log_fd >= 0)
+        close(self->store_log_fd);
+    return status;
+}
+
+int mu_launch(const mu_plan *plan) {
+    launch self = {.plan = plan, .signal_fd = -1, .store_log_fd = -1};
+    mu_hosting *hosting = &self.supervisor.hosting;
+    struct rlimit limit;
+    int status = mu_hosting_decide(hosting, plan->store);
+    if (!status)
+        status = mu_descriptors_reserve(plan->worker_count, hosting->mode != MUSTER_OFF, &limit);
+    if (status)
+        return status;
+    mu_signals_block(mu_supervised_signals, &self.signals);
+    int error = mu_spawner_init(&self.spawner, limit);
+    status = error ? cannot_launch(error) : run_loop(&self);
+    mu_spawner_destroy(&self.spawner);
+    return status;
+}

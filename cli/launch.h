@@ -1,0 +1,10 @@
+/* Sets up what a launched job needs, runs it, and takes it all down again. */
+#ifndef MU_CLI_LAUNCH_H
+#define MU_CLI_LAUNCH_H
+
+#include "plan.h"
+
+/* Returns the launcher's exit status. */
+int mu_launch(const mu_plan *plan);
+
+#endif
