@@ -32,33 +32,35 @@ struct mu_spawn_area {
     const mu_spawner *spawner;
     const mu_spawn *spawn;
     pid_t launcher;
+    sigset_t no_signals;
     int error;
     bool exec_failed;
 };
 
-static bool prepare_child(const mu_spawner *spawner, const mu_spawn *spawn, pid_t launcher) {
+static bool prepare_child(const struct mu_spawn_area *area) {
+    const mu_spawner *spawner = area->spawner;
+    const mu_spawn *spawn = area->spawn;
     if (spawner->first_private &&
         close_range((unsigned)spawner->first_private, ~0U, CLOSE_RANGE_UNSHARE) < 0)
         return false;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != area->launcher)
         return false;
     /* Outside the foreground group, a worker hears of Ctrl-C once, from the launcher. Giving up the
      * terminal frees it from job control, so it can still read there without a SIGTTIN. */
     if (spawner->terminal >= 0)
         ioctl(spawner->terminal, TIOCNOTTY);
-    sigset_t none;
-    sigemptyset(&none);
     return setpgid(0, 0) == 0 && (spawn->reads_input || dup2(spawner->null, STDIN_FILENO) >= 0) &&
            dup2(spawner->slots[0], STDOUT_FILENO) >= 0 &&
            dup2(spawner->slots[1], STDERR_FILENO) >= 0 &&
            setrlimit(RLIMIT_NOFILE, &spawner->descriptor_limit) == 0 &&
-           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+           sigprocmask(SIG_SETMASK, &area->no_signals, NULL) == 0;
 }
 
-/* The launcher's other threads run meanwhile: only system calls are safe here. */
+/* The launcher's other threads run meanwhile: only system calls are safe here. Take the address of
+ * no local either: the frame is never left, and AddressSanitizer would keep it poisoned. */
 static int run_child(void *argument) {
     struct mu_spawn_area *area = argument;
-    if (prepare_child(area->spawner, area->spawn, area->launcher)) {
+    if (prepare_child(area)) {
         execve(area->spawn->path, area->spawn->arguments, area->spawn->environment);
         area->exec_failed = true;
     }
@@ -100,6 +102,7 @@ int mu_spawner_init(mu_spawner *spawner, struct rlimit descriptor_limit) {
     spawner->area = area;
     spawner->area->spawner = spawner;
     spawner->area->launcher = getpid();
+    sigemptyset(&spawner->area->no_signals);
     /* Linux before 5.9, and some sandboxes, have no close_range(). */
     if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0)
         spawner->first_private = mu_descriptors_highest(NULL) + 1;
