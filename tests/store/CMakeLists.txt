@@ -1,0 +1,20 @@
+# The store: what every backend must do, the native one's own limits, and the public API.
+
+add_library(store_fixture STATIC fixture.c)
+target_link_libraries(store_fixture PUBLIC muster_internal PkgConfig::CMOCKA)
+
+# A backend is one file that implements backend.h.
+foreach(backend tcp memory)
+  foreach(topic keys members barriers votes)
+    muster_test(store_${topic}_${backend} SOURCES ${topic}.c backend_${backend}.c
+                LIBRARIES store_fixture)
+  endforeach()
+endforeach()
+
+muster_test(store_service SOURCES service.c backend_memory.c LIBRARIES store_fixture)
+target_link_options(store_service PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup)
+
+foreach(topic api rendezvous server)
+  muster_test(store_${topic} SOURCES ${topic}.c LIBRARIES muster_test_support)
+endforeach()

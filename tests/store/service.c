@@ -1,0 +1,189 @@
+/* The native service under strain: bad input, stalls, slow readers, numbers and lack of memory. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "tests/store/backend_memory.h"
+#include "tests/store/fixture.h"
+
+static long allocations_until_failure; /* 0 for never */
+
+#define WRAP(type, name, parameters, arguments)                                                    \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters {                                                                \
+        if (allocations_until_failure && --allocations_until_failure == 0)                         \
+            return NULL;                                                                           \
+        return __real_##name arguments;                                                            \
+    }
+
+WRAP(void *, malloc, (size_t size), (size))
+WRAP(void *, calloc, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, (void *memory, size_t size), (memory, size))
+WRAP(char *, strdup, (const char *text), (text))
+
+static size_t links(void) {
+    return mu_service_count(memory_service()).links;
+}
+
+static void pass(mu_time duration) {
+    mu_time began = backend_now();
+    UNTIL(backend_now() - began >= duration);
+}
+
+static void garbage_after_the_handshake_closes_that_session_alone(void **state) {
+    static const struct {
+        const char *bytes;
+        size_t size;
+        const char *cause;
+    } cases[] = {
+        {"\xff\xff\xff\x7f", 4, "past the size limit"},
+        {"\x03\0\0\0\xff\xff\xff", 7, "malformed"},
+        {"\x04\0\0\0\x08\x01\x10\x63", 8, "does not know"}, /* kind 99 */
+        {"\x02\0\0\0\x10\x01", 6, "does not know"},         /* no id */
+    };
+    session *bystander = visitor();
+    for (size_t i = 0; i < mu_countof(cases); i++) {
+        session *offender = visitor();
+        mu_link_write(memory_latest_link(), cases[i].bytes, cases[i].size);
+        UNTIL(offender->loss.status);
+        assert_non_null(strstr(offender->loss.text, cases[i].cause));
+        catch_up(bystander);
+        assert_int_equal(links(), 1);
+    }
+}
+
+static void a_stranger_is_closed_in_time_even_if_it_trickles(void **state) {
+    mu_link *silent = memory_dial(), *trickling = memory_dial();
+    assert_false(mu_service_make_room(memory_service()));
+    for (const char *next = "MUSTE"; *next; next++) {
+        assert_int_equal(links(), 2);
+        mu_link_write(trickling, next, 1);
+        pass(2 * MU_SECOND + 50 * MU_MILLISECOND);
+    }
+    assert_int_equal(links(), 0);
+    silent->ops->close(silent);
+    trickling->ops->close(trickling);
+}
+
+static void room_is_made_at_a_strangers_cost_and_never_a_sessions(void **state) {
+    session *a = visitor();
+    mu_link *stranger = memory_dial();
+    pass(3 * MU_SECOND);
+    assert_true(mu_service_make_room(memory_service()));
+    assert_false(mu_service_make_room(memory_service()));
+    assert_int_equal(mu_link_write(stranger, "M", 1), -EPIPE);
+    stranger->ops->close(stranger);
+    catch_up(a);
+}
+
+static void a_stall_of_both_ends_is_nobodys_death(void **state) {
+    session *a = open_session("demo", MU_SECOND);
+    for (int i = 0; i < 10; i++) {
+        memory_stall(100 * MU_SECOND);
+        backend_turn();
+    }
+    catch_up(a);
+}
+
+static void a_watcher_that_does_not_read_is_expelled_at_the_limit(void **state) {
+    static char value[MUSTER_MAX_VALUE];
+    session *writer = visitor(), *watcher = open_session("demo", 3600 * MU_SECOND);
+    ASK(watcher, MU_STORE_WATCH, .key = "");
+    backend_freeze(true);
+    int count = 0;
+    for (; links() == 2 && count < 20; count++)
+        assert_gives(
+            SUBMIT(writer, MU_STORE_SET, .key = "k", .value = value, .value_size = sizeof value),
+            "");
+    assert_in_range(count, 16, 17);
+}
+
+static void a_reader_that_asks_for_much_at_once_is_slowed_and_not_expelled(void **state) {
+    static char value[MUSTER_MAX_VALUE];
+    session *a = visitor();
+    SUBMIT(a, MU_STORE_SET, .key = "k", .value = value, .value_size = sizeof value);
+    question *last = NULL;
+    for (int i = 0; i < 18; i++)
+        last = SUBMIT(a, MU_STORE_GET, NAMES("k"));
+    assert_gives(last, "k= ");
+    assert_answer(SUBMIT(a, MU_STORE_GET, NAMES("k", "k", "k", "k")), MUSTER_TOO_LARGE, "64 MiB");
+}
+
+static void sixteen_thousand_sessions_join_and_shut_down(void **state) {
+    enum {
+        COUNT = 16000
+    };
+    static session *w[COUNT];
+    static question *last[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        w[i] = member("", -1, COUNT);
+        last[i] = arrive(w[i], "");
+    }
+    for (int round = 1; round <= 2; round++) {
+        for (int i = 0; i < COUNT; i++) {
+            assert_gives(last[i], "");
+            last[i] = SUBMIT(w[i], MU_STORE_VOTE, .number = round);
+        }
+    }
+    for (int i = 0; i < COUNT; i++) {
+        assert_gives(last[i], "");
+        assert_int_equal(last[i]->number, 0);
+        assert_int_equal(w[i]->store->operations, 4);
+        kill_session(w[i]);
+    }
+    UNTIL(links() == 0);
+}
+
+static void use_everything(session *a, session *b) {
+    claim(a, "a", -1, 2);
+    SUBMIT(a, MU_STORE_WATCH, .key = "k");
+    SUBMIT(a, MU_STORE_WAIT, .key = "k");
+    SUBMIT(a, MU_STORE_LOOKUP, .key = "b", .wait = true);
+    pass(MU_SECOND / 10);
+    claim(b, "b", -1, 2);
+    session *both[] = {a, b};
+    for (int i = 0; i < 2; i++) {
+        arrive(both[i], "");
+        SUBMIT(both[i], MU_STORE_SET, .key = "k", VALUE("v"), .ephemeral = true);
+        SUBMIT(both[i], MU_STORE_GET, NAMES("k", "none"));
+        SUBMIT(both[i], MU_STORE_LIST, .key = "");
+        SUBMIT(both[i], MU_STORE_WATCH_MEMBERS, .key = NULL);
+        question *pair = SUBMIT(both[i], MU_STORE_ARRIVE, .key = "pair", NAMES("a", "b"));
+        SUBMIT(both[i], MU_STORE_GIVE_UP, .target = &pair->operation, .key = "timed out");
+        SUBMIT(both[i], MU_STORE_VOTE, .number = 1);
+    }
+    pass(MU_SECOND / 10);
+    kill_session(b);
+    pass(MU_SECOND / 10);
+}
+
+/* The sanitizers and the fixture's own checks are what would catch a fault here. */
+static void any_allocation_may_fail_and_the_service_goes_on(void **state) {
+    long nth = 0;
+    for (bool failed = true; failed;) {
+        allocations_until_failure = ++nth;
+        session *a = open_session("demo", MU_NEVER), *b = open_session("demo", MU_NEVER);
+        if (a && b)
+            use_everything(a, b);
+        failed = allocations_until_failure == 0;
+        allocations_until_failure = 0;
+        catch_up(visitor());
+        fixture_finish(state);
+        fixture_start(state);
+    }
+    assert_true(nth > 100);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        STORE_TEST(garbage_after_the_handshake_closes_that_session_alone),
+        STORE_TEST(a_stranger_is_closed_in_time_even_if_it_trickles),
+        STORE_TEST(room_is_made_at_a_strangers_cost_and_never_a_sessions),
+        STORE_TEST(a_stall_of_both_ends_is_nobodys_death),
+        STORE_TEST(a_watcher_that_does_not_read_is_expelled_at_the_limit),
+        STORE_TEST(a_reader_that_asks_for_much_at_once_is_slowed_and_not_expelled),
+        STORE_TEST(sixteen_thousand_sessions_join_and_shut_down),
+        STORE_TEST(any_allocation_may_fail_and_the_service_goes_on),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
