@@ -29,7 +29,8 @@ MUSTER_API muster_status muster_worker_by_name(muster_agent *agent, const char *
 MUSTER_API muster_status muster_worker_by_rank(muster_agent *agent, int rank,
                                                muster_worker *worker);
 
-/* Blocks until a live worker has this name. `worker` may be NULL. */
+/* Blocks until a live worker has this name. A timeout of 0 is the join_timeout. `worker` may be
+ * NULL. */
 MUSTER_API muster_status muster_worker_wait(muster_agent *agent, const char *name, double timeout,
                                             muster_worker *worker);
 

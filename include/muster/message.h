@@ -52,8 +52,9 @@ typedef void (*muster_release_callback)(void *context);
  * A sent message is either copied or lent. By default the memory is yours again when the function
  * that took it returns: a blocking call sends straight from it, and the others copy it. With `lend`
  * or `release` nothing large is copied, and the body and tensor data must stay unchanged until
- * `release` runs or the call completes, whichever you see first. The struct itself, its tensor
- * array and the shapes are never kept.
+ * `release` runs or the call completes, whichever you see first. muster_call() runs `release`
+ * itself before it returns, whatever it returns. The struct itself, its tensor array and the shapes
+ * are never kept.
  *
  * In a received message the body is followed by a NUL that is not counted, tensor data is writable
  * and aligned to 64 bytes, and both are the library's unless you named a destination. */

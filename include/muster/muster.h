@@ -22,5 +22,6 @@
 #include <muster/job.h>
 #include <muster/message.h>
 #include <muster/options.h>
+#include <muster/store.h>
 
 #endif

@@ -76,7 +76,7 @@ typedef struct muster_options {
     muster_switch mesh;         /* off; on, join opens a pipe to every other worker */
     const char *interface;      /* advertise this interface's address, such as "eth1" */
     const char *advertise;      /* advertise HOST or HOST:PORT, as behind a port mapping */
-    const char *port_range;     /* listen on PORT or within FIRST-LAST; any port */
+    const char *port_range;     /* listen on PORT or in FIRST-LAST; the advertised port, or any */
 
     /* Time. */
     double join_timeout;          /* 30 minutes; also the default for barriers */

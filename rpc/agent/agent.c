@@ -1,0 +1,143 @@
+/* Making and freeing an agent, and what its other files share. */
+#include "rpc/agent/agent.h"
+
+#include <stdlib.h>
+
+#include <muster/counters.h>
+
+#include "rpc/core/pipe.h"
+
+/* How many small messages share a write. Few where a write is cheap, so that the peer can start on
+ * them while we go on. */
+enum {
+    SAME_HOST_BATCH = 16,
+    NETWORK_BATCH = 64,
+};
+
+const char *muster_version(void) {
+    return MU_VERSION;
+}
+
+static muster_status prepare(muster_agent *agent, const muster_options *options, mu_error *error) {
+    if (mu_settings_read(&agent->settings, options, MU_SETTINGS_AGENT, error) != MUSTER_OK ||
+        mu_token_load(&agent->token, &agent->settings, error) != MUSTER_OK)
+        return error->status;
+    mu_runtime *runtime = agent->runtime = mu_runtime_new(&agent->settings, error);
+    if (!runtime)
+        return error->status;
+    mu_core_init(&agent->core, &(mu_core_host){.agenda = &mu_runtime_loop(runtime)->agenda,
+                                               .scheduler = mu_runtime_scheduler(runtime),
+                                               .settings = &agent->settings,
+                                               .token = &agent->token,
+                                               .random = mu_random});
+    mu_session_init(&agent->session, runtime, &agent->settings, &agent->token);
+    return MUSTER_OK;
+}
+
+muster_agent *muster_agent_new(const muster_options *options) {
+    mu_error error;
+    muster_agent *agent = calloc(1, sizeof *agent);
+    if ((agent ? prepare(agent, options, &error) : mu_error_no_memory(&error)) == MUSTER_OK)
+        return agent;
+    free(agent);
+    mu_report(&error);
+    return NULL;
+}
+
+void mu_agent_exit_after_future(muster_agent *agent) {
+    bool last = agent->phase == MU_AGENT_FREED && !agent->core.calls_alive;
+    mu_runtime_exit_lazily(agent->runtime);
+    if (!last)
+        return;
+    mu_runtime_free(agent->runtime);
+    explicit_bzero(agent, sizeof *agent); /* the token */
+    free(agent);
+}
+
+void muster_agent_free(muster_agent *agent) {
+    if (!agent || mu_runtime_inherited(agent->runtime))
+        return;
+    if (mu_runtime_task(agent->runtime)) {
+        mu_log(&agent->settings.logger, MUSTER_LOG_ERROR,
+               "muster_agent_free() would wait for the handler that called it, and did nothing");
+        return;
+    }
+    muster_shutdown_now(agent);
+    mu_session_linger(&agent->session, 0);
+    mu_runtime_stop(agent->runtime);
+    mu_session_destroy(&agent->session);
+    mu_runtime_lock(agent->runtime);
+    mu_core_destroy(&agent->core);
+    agent->phase = MU_AGENT_FREED;
+    mu_agent_exit_after_future(agent);
+}
+
+muster_store *muster_agent_store(muster_agent *agent) {
+    return agent ? &agent->session : NULL;
+}
+
+void muster_counters_read(muster_agent *agent, muster_counters *counters) {
+    mu_error error;
+    *counters = (muster_counters){0};
+    if (mu_agent_enter(agent, __func__, false, &error) != MUSTER_OK)
+        return;
+    *counters = agent->core.counters;
+    counters->threads = (uint64_t)mu_runtime_thread_count(agent->runtime);
+    if (agent->core.store) {
+        counters->store_operations = agent->core.store->operations;
+        counters->store_bytes = agent->core.store->bytes;
+    }
+    mu_runtime_exit(agent->runtime);
+}
+
+muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error) {
+    if (!agent) {
+        mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
+        return MUSTER_INVALID;
+    }
+    muster_status status = mu_runtime_check(agent->runtime, what, blocks, error);
+    if (status == MUSTER_OK)
+        mu_runtime_enter(agent->runtime);
+    return status;
+}
+
+muster_status mu_agent_exit(muster_agent *agent, muster_status status, const mu_error *error) {
+    if (status != MUSTER_OK)
+        mu_report(error);
+    mu_runtime_exit(agent->runtime);
+    return status;
+}
+
+void mu_agent_copy(muster_agent *agent, mu_outgoing *outgoing) {
+    if (!outgoing->copy.bytes)
+        return;
+    mu_runtime_exit(agent->runtime);
+    mu_outgoing_copy(outgoing);
+    mu_runtime_enter(agent->runtime);
+}
+
+void mu_agent_exit_after_send(muster_agent *agent, const mu_peer *peer, bool more_likely) {
+    if (more_likely && peer && peer->pipe &&
+        peer->unflushed < (peer->pipe->link->same_host ? SAME_HOST_BATCH : NETWORK_BATCH))
+        mu_runtime_exit_lazily(agent->runtime);
+    else
+        mu_runtime_exit(agent->runtime);
+}
+
+muster_status mu_agent_timeout(double seconds, mu_time fallback, mu_time *timeout,
+                               mu_error *error) {
+    if (!(seconds >= 0))
+        return mu_error_set(error, MUSTER_INVALID,
+                            "the timeout is %g; give seconds, or MUSTER_FOREVER", seconds);
+    *timeout = seconds == 0 ? fallback : mu_time_from_seconds(seconds);
+    return MUSTER_OK;
+}
+
+muster_status mu_agent_check_reserved(const uint64_t *words, size_t count, mu_error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (words[i])
+            return mu_error_set(error, MUSTER_INVALID,
+                                "the options' reserved words are not zero; start the struct from "
+                                "zero");
+    return MUSTER_OK;
+}

@@ -1,0 +1,56 @@
+/* An agent: a core, the runtime that runs it, and a store session. The public functions in this
+ * folder check their arguments, take the runtime's lock, and turn the core's events into waits. */
+#ifndef MU_AGENT_AGENT_H
+#define MU_AGENT_AGENT_H
+
+#include <muster/agent.h>
+
+#include "rpc/agent/session.h"
+#include "rpc/core/core.h"
+#include "rpc/core/outgoing.h"
+
+/* What the user has asked for. The core's state says how far that has got. */
+typedef enum mu_agent_phase {
+    MU_AGENT_NEW,
+    MU_AGENT_JOINING,
+    MU_AGENT_JOINED,
+    MU_AGENT_DEPARTING,
+    MU_AGENT_FREED, /* and kept only for the futures that remain */
+} mu_agent_phase;
+
+struct muster_agent {
+    mu_runtime *runtime;
+    mu_agent_phase phase;
+    bool watching_workers;
+    mu_core core;
+    muster_store session;
+    mu_token token;
+    mu_settings settings;
+};
+
+static inline muster_agent *mu_agent_of(const mu_core *core) {
+    return mu_container(core, muster_agent, core);
+}
+
+/* Takes the lock, or refuses a NULL agent and what mu_runtime_check() does. */
+muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error);
+
+/* Unlocks, and reports the error if `status` is one. */
+muster_status mu_agent_exit(muster_agent *agent, muster_status status, const mu_error *error);
+
+/* Unlocks after a future has been given up, and frees a freed agent's remains with the last. */
+void mu_agent_exit_after_future(muster_agent *agent);
+
+/* Fills a message's copy if it has one, unlocked meanwhile. */
+void mu_agent_copy(muster_agent *agent, mu_outgoing *outgoing);
+
+/* Unlocks after queueing a message. Others are written with it if more are likely to follow. */
+void mu_agent_exit_after_send(muster_agent *agent, const mu_peer *peer, bool more_likely);
+
+/* A user's timeout, where 0 means `fallback`. */
+muster_status mu_agent_timeout(double seconds, mu_time fallback, mu_time *timeout, mu_error *error);
+
+/* Refuses the options of a later release, which this one would ignore. */
+muster_status mu_agent_check_reserved(const uint64_t *words, size_t count, mu_error *error);
+
+#endif

@@ -1,0 +1,104 @@
+/* Joining a job and departing from it. */
+#include "rpc/agent/agent.h"
+#include "rpc/transport/selector.h"
+
+/* How long a store's host stays after a failure of its own, so that the others can learn of it. */
+#define FAILURE_LINGER (2 * MU_SECOND)
+
+static muster_status enter_from_own_thread(muster_agent *agent, const char *what, mu_error *error) {
+    if (agent && !mu_runtime_inherited(agent->runtime) && mu_runtime_task(agent->runtime))
+        return mu_error_set(
+            error, MUSTER_DEADLOCK,
+            "%s would wait for the handler or callback that called it; call it from "
+            "another thread",
+            what);
+    return mu_agent_enter(agent, what, true, error);
+}
+
+/* With the core stopped. Unlocks. */
+static muster_status close_down(muster_agent *agent, const mu_error *outcome, mu_time patience) {
+    mu_error error = *outcome;
+    mu_session_close(&agent->session);
+    mu_runtime_exit(agent->runtime);
+    mu_session_linger(&agent->session, patience);
+    return error.status == MUSTER_OK ? MUSTER_OK : mu_report(&error);
+}
+
+static muster_status start_join(muster_agent *agent, mu_error *error) {
+    mu_core *core = &agent->core;
+    mu_time deadline = mu_time_add(mu_core_now(core), agent->settings.join_timeout);
+    mu_runtime_exit(agent->runtime);
+    muster_status status = mu_session_connect(&agent->session, true, deadline, error);
+    mu_runtime_enter(agent->runtime);
+    if (status != MUSTER_OK || core->state == MU_CORE_STOPPED)
+        return status;
+    mu_transport *transport = mu_selector_open(mu_runtime_loop(agent->runtime), &agent->settings,
+                                               &agent->session.route, core->incarnation, error);
+    if (!transport)
+        return error->status;
+    mu_join_start(core, agent->session.backend, transport);
+    return MUSTER_OK;
+}
+
+muster_status muster_join(muster_agent *agent) {
+    mu_error error;
+    if (enter_from_own_thread(agent, "muster_join()", &error) != MUSTER_OK)
+        return mu_report(&error);
+    mu_core *core = &agent->core;
+    if (agent->phase != MU_AGENT_NEW) {
+        mu_error_set(&error, MUSTER_INVALID, "an agent joins once; make another to join again");
+        return mu_agent_exit(agent, error.status, &error);
+    }
+    agent->phase = MU_AGENT_JOINING;
+    mu_errand_start(&core->join.errand, core, "join", NULL, agent->settings.join_timeout);
+    if (core->state != MU_CORE_STOPPED && start_join(agent, &error) != MUSTER_OK)
+        mu_join_fail(core, &error);
+    mu_runtime_wait(agent->runtime, &core->join.done, MU_NEVER);
+    if (core->join.error.status != MUSTER_OK)
+        return close_down(agent, &core->join.error, FAILURE_LINGER);
+    agent->phase = MU_AGENT_JOINED;
+    return mu_agent_exit(agent, MUSTER_OK, NULL);
+}
+
+static muster_status check_joined(const muster_agent *agent, mu_error *error) {
+    if (mu_core_check_member(&agent->core, error) != MUSTER_OK)
+        return error->status;
+    if (agent->phase != MU_AGENT_JOINED)
+        return mu_error_set(error, MUSTER_INVALID, "another thread is still in %s",
+                            agent->phase == MU_AGENT_JOINING
+                                ? "muster_join()"
+                                : "muster_shutdown() or muster_leave()");
+    return MUSTER_OK;
+}
+
+static muster_status depart(muster_agent *agent, const char *what, void (*start)(mu_core *)) {
+    mu_error error;
+    if (enter_from_own_thread(agent, what, &error) != MUSTER_OK)
+        return mu_report(&error);
+    if (check_joined(agent, &error) != MUSTER_OK)
+        return mu_agent_exit(agent, mu_error_wrap(&error, "%s failed", what), &error);
+    mu_departure *departure = &agent->core.departure;
+    agent->phase = MU_AGENT_DEPARTING;
+    start(&agent->core);
+    mu_runtime_wait(agent->runtime, &departure->done, MU_NEVER);
+    /* The store's own liveness timeout bounds the wait for those who do not go. */
+    return close_down(agent, &departure->error, departure->released ? MU_NEVER : FAILURE_LINGER);
+}
+
+muster_status muster_shutdown(muster_agent *agent) {
+    return depart(agent, "muster_shutdown()", mu_departure_shut_down);
+}
+
+muster_status muster_leave(muster_agent *agent) {
+    return depart(agent, "muster_leave()", mu_departure_leave);
+}
+
+void muster_shutdown_now(muster_agent *agent) {
+    mu_error error;
+    if (mu_agent_enter(agent, __func__, false, &error) != MUSTER_OK)
+        return;
+    mu_error_set(&error, MUSTER_SHUT_DOWN, "this worker was shut down without waiting");
+    mu_core_stop(&agent->core, &error);
+    mu_session_close(&agent->session);
+    mu_runtime_exit(agent->runtime);
+}

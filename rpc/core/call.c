@@ -1,0 +1,359 @@
+#include "rpc/core/call.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rpc/core/peer.h"
+#include "rpc/core/pipe.h"
+
+/* How long a call whose pipe broke waits to hear that the peer died. */
+#define CUT_GRACE (250 * MU_MILLISECOND)
+
+static void on_timer(mu_timer *timer);
+
+static mu_call *allocate(mu_core *core, const mu_call_plan *plan) {
+    mu_block memory = mu_cache_take(&core->cache, sizeof(mu_call));
+    mu_call *call = (mu_call *)(void *)memory.bytes;
+    if (!call)
+        return NULL;
+    memset(call, 0, offsetof(mu_call, worker));
+    call->core = core;
+    call->memory = memory;
+    call->references = 1;
+    call->stage = MU_CALL_RETIRED;
+    call->flags = plan->flags;
+    call->started = mu_core_now(core);
+    call->deadline = mu_time_add(call->started, plan->timeout);
+    call->into = plan->options->into;
+    call->into_count = plan->options->into ? plan->options->into_count : 0;
+    call->callback = plan->options->callback;
+    call->callback_context = plan->options->callback_context;
+    call->task.lane = plan->options->callback_inline ? MU_LANE_INLINE : MU_LANE_RESERVE;
+    mu_list_init(&call->node);
+    mu_list_init(&call->cancel_node);
+    mu_timer_init(&call->timer, on_timer);
+    mu_name_copy(call->worker, plan->worker);
+    mu_name_copy(call->function, plan->function);
+    core->calls_alive++;
+    return call;
+}
+
+mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_message *message,
+                     mu_error *error) {
+    mu_descriptor descriptor = {.function = plan->function,
+                                .function_size = strlen(plan->function)};
+    if (plan->parent && plan->parent->chain_length) {
+        size_t length = plan->parent->chain_length;
+        descriptor.chain_length = length < MU_MAX_CHAIN ? length : MU_MAX_CHAIN;
+        descriptor.chain = plan->parent->chain + (length - descriptor.chain_length);
+    }
+    mu_outgoing *outgoing = mu_outgoing_new(core, MU_FRAME_REQUEST, &descriptor, message,
+                                            plan->flags & MU_FLAG_AWAITED, error);
+    if (!outgoing)
+        return NULL;
+    mu_call *call = allocate(core, plan);
+    if (!call) {
+        mu_outgoing_discard(outgoing);
+        mu_error_no_memory(error);
+        return NULL;
+    }
+    call->outgoing = outgoing;
+    call->cost = mu_credit_cost(&descriptor, plan->flags);
+    outgoing->call = call;
+    outgoing->flags |= plan->flags;
+    return call;
+}
+
+void mu_call_unref(mu_call *call) {
+    if (--call->references)
+        return;
+    mu_core *core = call->core;
+    if (call->outgoing)
+        mu_outgoing_discard(call->outgoing); /* it never started */
+    free(call->detail);
+    mu_parcel_destroy(&call->reply, &core->cache);
+    mu_cache_give(&core->cache, &call->memory);
+    core->calls_alive--;
+}
+
+static void move(mu_call *call, mu_call_stage stage, mu_list *list) {
+    call->stage = stage;
+    mu_list_remove(&call->node);
+    mu_list_append(list, &call->node);
+}
+
+static bool has_credit(const mu_peer *peer, mu_account account) {
+    return peer->credit[account].spent < mu_credit_limit(account);
+}
+
+static void admit(mu_call *call) {
+    mu_peer *peer = call->peer;
+    peer->credit[mu_credit_account(call->flags)].spent += call->cost;
+    move(call, MU_CALL_QUEUED, &peer->queued);
+    call->provisional = false;
+    mu_event_set(call->core->host.agenda, &call->admitted);
+    mu_peer_wake(peer);
+    peer->unflushed++;
+}
+
+void mu_call_admit_waiting(mu_peer *peer) {
+    if (peer->core->departure.holding)
+        return;
+    for (int account = 0; account < MU_ACCOUNT_COUNT; account++) {
+        mu_list *waiting = &peer->credit[account].waiting;
+        while (!mu_list_empty(waiting) && has_credit(peer, account))
+            admit(mu_call_of(waiting->next));
+    }
+}
+
+muster_status mu_call_start(mu_call *call, mu_error *error) {
+    mu_core *core = call->core;
+    if (mu_core_check_member(core, error) != MUSTER_OK)
+        return error->status;
+    mu_peer *peer = mu_peer_get(core, call->worker);
+    if (!peer)
+        return mu_error_no_memory(error);
+    /* A handler that waited for credit could be what the credit is waiting for. */
+    mu_account account = mu_credit_account(call->flags);
+    if (account == MU_RESERVE && !has_credit(peer, account))
+        return mu_error_set(error, MUSTER_EXHAUSTED,
+                            "%" PRIu64 " MiB of calls made from handlers are waiting to be "
+                            "dispatched there; wait for some before making more",
+                            peer->credit[account].spent >> 20);
+
+    /* Activity would lift a hold on calls, and this one is subject to it. */
+    core->busy++;
+    core->activity += !core->departure.holding;
+    core->counters.calls_started++;
+    call->references++;
+    call->peer = peer;
+    call->outgoing->id = ++core->last_id;
+    mu_table_insert(&core->calls, &call->by_id, call->outgoing->id);
+    mu_timer_start(core->host.agenda, &call->timer,
+                   call->deadline == MU_NEVER ? MU_NEVER : call->deadline - mu_core_now(core));
+    call->provisional =
+        account == MU_WINDOW && peer->unsent_bytes > core->host.settings->max_queued_bytes;
+    peer->unsent_bytes += MU_REQUEST_OVERHEAD + mu_outgoing_size(call->outgoing);
+    move(call, MU_CALL_WAITING, &peer->credit[account].waiting);
+    mu_call_admit_waiting(peer);
+    mu_peer_wake(peer);
+    return MUSTER_OK;
+}
+
+static void release_message(mu_call *call) {
+    call->peer->unsent_bytes -= MU_REQUEST_OVERHEAD + mu_outgoing_size(call->outgoing);
+    if (call->provisional)
+        mu_outgoing_discard(call->outgoing);
+    else
+        mu_outgoing_release(call->outgoing);
+    call->outgoing = NULL;
+}
+
+void mu_call_sent(mu_call *call) {
+    release_message(call);
+    move(call, MU_CALL_SENT, &call->peer->sent);
+    if (call->flags & MU_FLAG_ONE_WAY)
+        mu_timer_stop(call->core->host.agenda, &call->timer);
+}
+
+static void run_callback(mu_task *task) {
+    mu_call *call = mu_container(task, mu_call, task);
+    call->callback(call, call->callback_context);
+}
+
+static void end_callback(mu_task *task) {
+    mu_call *call = mu_container(task, mu_call, task);
+    mu_core_end_work(call->core);
+    mu_call_unref(call);
+}
+
+static void post_callback(mu_call *call) {
+    static const mu_task_ops ops = {.run = run_callback, .end = end_callback};
+    mu_core *core = call->core;
+    call->references++;
+    call->task.ops = &ops;
+    call->task.lingers = &core->callbacks_linger;
+    mu_core_begin_work(core);
+    mu_scheduler_post(core->host.scheduler, &call->task);
+}
+
+/* With the outcome in place. */
+static void complete(mu_call *call) {
+    mu_core *core = call->core;
+    mu_timer_stop(core->host.agenda, &call->timer);
+    if (call->outcome.status != MUSTER_OK) {
+        core->counters.calls_failed++;
+        if (call->peer->pipe)
+            mu_reader_forget(call->peer->pipe, call);
+        if ((call->flags & MU_FLAG_ONE_WAY) && !call->provisional) {
+            char subject[MU_ERROR_SIZE];
+            mu_call_subject(call, subject);
+            mu_core_log(core, MUSTER_LOG_WARNING, "%s: %s", subject, call->outcome.detail);
+        }
+    }
+    mu_event_set(core->host.agenda, &call->admitted);
+    mu_event_set(core->host.agenda, &call->completed);
+    if (call->callback && !call->provisional)
+        post_callback(call);
+}
+
+static void set_failure(mu_call *call, muster_status status, muster_delivery delivery,
+                        const char *detail) {
+    free(call->detail);
+    call->detail = strdup(detail);
+    call->outcome =
+        (muster_error){.status = status,
+                       .delivery = delivery,
+                       .detail = call->detail ? call->detail : muster_status_text(status)};
+}
+
+/* Takes back a call that has not been sent whole. The callee returns the credit for one that it has
+ * begun to receive. */
+static void recall(mu_call *call) {
+    mu_peer *peer = call->peer;
+    bool begun = peer->pipe && mu_writer_abort(peer->pipe, call->outgoing);
+    if (call->stage == MU_CALL_QUEUED && !begun)
+        peer->credit[mu_credit_account(call->flags)].spent -= call->cost;
+    release_message(call);
+}
+
+static void retire(mu_call *call) {
+    mu_core *core = call->core;
+    if (call->outgoing)
+        recall(call);
+    mu_list_remove(&call->node);
+    mu_list_remove(&call->cancel_node);
+    mu_table_remove(&core->calls, &call->by_id);
+    if (call->outcome.status != MUSTER_OK)
+        mu_peer_wake(call->peer); /* credit may have come free, or the peer may be needed no more */
+    call->stage = MU_CALL_RETIRED;
+    call->peer = NULL;
+    mu_core_end_work(core);
+    mu_call_unref(call);
+}
+
+void mu_call_fail(mu_call *call, const mu_error *why, muster_delivery delivery) {
+    if (!call->completed.happened) {
+        set_failure(call, why->status, delivery, why->text);
+        complete(call);
+    }
+    retire(call);
+}
+
+void mu_call_cut(mu_call *call, const mu_error *why) {
+    if (call->completed.happened) {
+        retire(call);
+        return;
+    }
+    set_failure(call, why->status, MUSTER_MAY_HAVE_RUN, why->text);
+    move(call, MU_CALL_CUT, &call->peer->cut);
+    mu_time left =
+        call->flags & MU_FLAG_ONE_WAY ? MU_NEVER : call->deadline - mu_core_now(call->core);
+    mu_timer_start(call->core->host.agenda, &call->timer, mu_time_min(left, CUT_GRACE));
+}
+
+void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {
+    if (call->completed.happened)
+        return;
+    set_failure(call, status, call->outgoing ? MUSTER_NOT_SENT : MUSTER_MAY_HAVE_RUN, detail);
+    complete(call);
+    if (call->stage != MU_CALL_SENT) {
+        retire(call);
+        return;
+    }
+    mu_list_append(&call->peer->cancels, &call->cancel_node);
+    mu_peer_wake(call->peer);
+}
+
+static void on_timer(mu_timer *timer) {
+    mu_call *call = mu_container(timer, mu_call, timer);
+    if (call->stage == MU_CALL_CUT) {
+        complete(call);
+        retire(call);
+        return;
+    }
+    char cause[MU_ERROR_SIZE];
+    mu_error error;
+    mu_call_explain(call, cause);
+    mu_error_set(&error, MUSTER_TIMED_OUT, "timed out after %g s: %s",
+                 mu_time_seconds(call->deadline - call->started), cause);
+    mu_call_abandon(call, error.status, error.text);
+}
+
+static muster_status place_reply(mu_call *call, const mu_descriptor *descriptor, mu_error *error) {
+    mu_core *core = call->core;
+    mu_parcel *reply = &call->reply;
+    size_t limit =
+        descriptor->status == MUSTER_OK ? core->host.settings->max_message_size : MU_MAX_INLINE;
+    if (mu_parcel_describe(reply, &core->cache, descriptor, limit, error) != MUSTER_OK)
+        return error->status;
+    for (size_t i = 0; i < call->into_count && i < reply->message.tensor_count; i++) {
+        if (call->into[i].data && reply->tensors[i].size > call->into[i].size)
+            return mu_error_set(error, MUSTER_TOO_LARGE,
+                                "tensor %zu has %zu bytes, and its destination only %zu", i,
+                                reply->tensors[i].size, call->into[i].size);
+        reply->tensors[i].data = call->into[i].data;
+    }
+    return mu_parcel_allocate(reply, &core->cache, error);
+}
+
+mu_call *mu_call_reply_begin(mu_peer *peer, uint64_t id, const mu_descriptor *descriptor,
+                             mu_span **destination) {
+    mu_table_node *node = mu_table_find(&peer->core->calls, id);
+    mu_call *call = node ? mu_container(node, mu_call, by_id) : NULL;
+    if (!call || call->peer != peer || call->stage != MU_CALL_SENT || call->replying)
+        return NULL;
+    call->replying = true;
+    *destination = NULL;
+    if (call->completed.happened)
+        return call;
+    mu_error error;
+    if (place_reply(call, descriptor, &error) != MUSTER_OK) {
+        mu_error_wrap(&error, "cannot take the reply");
+        set_failure(call, error.status, MUSTER_MAY_HAVE_RUN, error.text);
+        complete(call);
+        return call;
+    }
+    call->outcome = (muster_error){.status = descriptor->status,
+                                   .delivery = descriptor->delivery,
+                                   .code = descriptor->code,
+                                   .detail = call->reply.message.body};
+    *destination = &call->reply.unfilled;
+    return call;
+}
+
+void mu_call_reply_end(mu_call *call) {
+    if (!call->completed.happened)
+        complete(call);
+    retire(call);
+}
+
+void mu_call_subject(const mu_call *call, char text[MU_ERROR_SIZE]) {
+    char fate[48] = "";
+    if (call->outcome.status == MUSTER_HANDLER_FAILED)
+        snprintf(fate, sizeof fate, " failed with code %d", call->outcome.code);
+    else if (call->outcome.status != MUSTER_OK)
+        snprintf(fate, sizeof fate,
+                 call->outcome.delivery == MUSTER_NOT_SENT ? " was not sent" : " may have run");
+    snprintf(text, MU_ERROR_SIZE, "%scall to \"%s\" function \"%s\"%s",
+             call->flags & MU_FLAG_ONE_WAY ? "one-way " : "", call->worker, call->function, fate);
+}
+
+void mu_call_explain(const mu_call *call, char text[MU_ERROR_SIZE]) {
+    const mu_peer *peer = call->peer;
+    const char *cause = "no reply has come";
+    if (call->stage == MU_CALL_WAITING && call->core->departure.holding) {
+        cause = "this worker has voted to shut down, and others have yet to vote";
+    } else if (call->outgoing && !mu_peer_connected(peer)) {
+        mu_peer_explain(peer, text);
+        return;
+    } else if (call->stage == MU_CALL_WAITING) {
+        cause = "earlier calls have not been dispatched there yet";
+    } else if (call->stage == MU_CALL_QUEUED) {
+        cause = "the worker has not read the request yet";
+    } else if (call->replying) {
+        cause = "the reply is still arriving";
+    }
+    snprintf(text, MU_ERROR_SIZE, "%s", cause);
+}

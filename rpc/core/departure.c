@@ -1,0 +1,173 @@
+#include "rpc/core/departure.h"
+
+#include <stdio.h>
+
+#include "rpc/core/call.h"
+#include "rpc/core/peer.h"
+#include "rpc/core/request.h"
+
+static void conclude(mu_core *core, muster_status status, const char *cause) {
+    mu_departure *departure = &core->departure;
+    if (departure->done.happened)
+        return;
+    if (status != MUSTER_OK)
+        mu_errand_error(&departure->errand, status, cause, &departure->error);
+    mu_event_set(core->host.agenda, &departure->done);
+}
+
+void mu_departure_stop(mu_core *core, const mu_error *why) {
+    core->departure.holding = false;
+    mu_action_cancel(&core->departure.check);
+    mu_timer_stop(core->host.agenda, &core->departure.timer);
+    conclude(core, why->status, why->text);
+}
+
+static void finish(mu_core *core, muster_status status, const char *cause) {
+    mu_error why;
+    if (status == MUSTER_EXPELLED)
+        mu_error_set(&why, status, "%s", cause);
+    else
+        mu_error_set(&why, MUSTER_SHUT_DOWN, "%s",
+                     core->state == MU_CORE_SHUTTING_DOWN ? "this worker has shut down"
+                                                          : "this worker has left the job");
+    conclude(core, status, cause);
+    mu_core_stop(core, &why);
+}
+
+void mu_departure_poke(mu_core *core) {
+    if (core->state != MU_CORE_STOPPED)
+        mu_action_post(core->host.agenda, &core->departure.check);
+}
+
+void mu_departure_release(mu_core *core) {
+    core->departure.holding = false;
+    core->activity += core->calls.count; /* those that were held */
+    if (!core->calls.count)
+        return;
+    mu_peer_each(peer, core) if (peer->unsent_bytes) mu_peer_wake(peer);
+}
+
+static void on_vote(mu_wait *wait, const mu_store_answer *answer) {
+    mu_core *core = wait->core;
+    mu_departure *departure = &core->departure;
+    departure->asking = false;
+    if (answer->status != MUSTER_OK) {
+        finish(core, answer->status, answer->text);
+    } else if (answer->number) {
+        departure->round = answer->number;
+        if (departure->holding)
+            mu_departure_release(core);
+        mu_departure_poke(core);
+    } else {
+        departure->released = true;
+        if (*answer->text) {
+            mu_error_set(&departure->error, MUSTER_DIED, "shutdown finished, but %s", answer->text);
+            mu_event_set(core->host.agenda, &departure->done);
+        }
+        finish(core, MUSTER_OK, "");
+    }
+}
+
+static void on_left(mu_wait *wait, const mu_store_answer *answer) {
+    wait->core->departure.released = true;
+    finish(wait->core, answer->status, answer->text);
+}
+
+static void ask(mu_core *core, const mu_store_operation *operation, mu_wait_callback next) {
+    mu_departure *departure = &core->departure;
+    departure->asking = true;
+    mu_timer_stop(core->host.agenda, &departure->timer);
+    mu_wait_start(&departure->wait, core, &departure->errand, operation, next);
+}
+
+static void vote(mu_core *core) {
+    mu_departure *departure = &core->departure;
+    bool moved = core->activity != departure->voted_activity;
+    departure->voted_activity = core->activity;
+    departure->holding = !moved;
+    ask(core,
+        &(mu_store_operation){.kind = MU_STORE_VOTE, .number = departure->round, .moved = moved},
+        on_vote);
+}
+
+static void check(mu_action *action) {
+    mu_core *core = mu_container(action, mu_core, departure.check);
+    mu_departure *departure = &core->departure;
+    if (departure->asking)
+        return;
+    if (core->state == MU_CORE_LEAVING && !core->busy) {
+        core->state = MU_CORE_PARTING;
+        mu_pool_part(core);
+    }
+    if (core->state == MU_CORE_SHUTTING_DOWN && !core->busy)
+        vote(core);
+    else if (core->state == MU_CORE_PARTING && !core->pool.count)
+        ask(core, &(mu_store_operation){.kind = MU_STORE_LEAVE}, on_left);
+    else if (!departure->timer.armed)
+        mu_timer_start(core->host.agenda, &departure->timer,
+                       mu_errand_delay(&departure->errand, core));
+}
+
+/* Names one thing that is in progress with the peer, if there is any. */
+static bool describe_peer(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
+    mu_list_each (node, &peer->requests) {
+        const mu_request *request = mu_container(node, mu_request, node);
+        if (!request->counted || !request->function)
+            continue;
+        snprintf(text, MU_ERROR_SIZE, "a request from \"%s\" for \"%s\" %s", peer->name,
+                 request->function->name,
+                 request->stage < MU_REQUEST_RUNNING     ? "has not been dispatched"
+                 : request->stage == MU_REQUEST_RETURNED ? "was deferred and has not been answered"
+                                                         : "is in its handler");
+        return true;
+    }
+    const mu_list *calls = mu_list_empty(&peer->sent) ? &peer->queued : &peer->sent;
+    if (!mu_list_empty(calls))
+        snprintf(text, MU_ERROR_SIZE, "a call to \"%s\" function \"%s\" has not been answered",
+                 peer->name, mu_call_of(calls->next)->function);
+    else if (peer->reply_bytes)
+        snprintf(text, MU_ERROR_SIZE, "a reply to \"%s\" has not been sent", peer->name);
+    else if (peer->core->state == MU_CORE_PARTING && peer->pipe)
+        snprintf(text, MU_ERROR_SIZE, "\"%s\" has not closed its pipe", peer->name);
+    else
+        return false;
+    return true;
+}
+
+static void on_timer(mu_timer *timer) {
+    mu_core *core = mu_container(timer, mu_core, departure.timer);
+    char example[MU_ERROR_SIZE] = "a callback has not returned";
+    mu_peer_each(peer, core) if (describe_peer(peer, example)) break;
+    char facts[MU_ERROR_SIZE];
+    snprintf(facts, sizeof facts, "\"%s\" is busy (calls: %zu, requests: %zu); %s", core->name,
+             core->calls.count, core->requests.count, example);
+    mu_error error;
+    if (mu_errand_report(&core->departure.errand, core, facts, &error) != MUSTER_OK)
+        finish(core, error.status, error.text);
+    else
+        mu_departure_poke(core);
+}
+
+void mu_departure_init(mu_core *core) {
+    mu_departure *departure = &core->departure;
+    snprintf(departure->errand.subject, sizeof departure->errand.subject, "shutdown");
+    mu_action_init(&departure->check, check);
+    mu_timer_init(&departure->timer, on_timer);
+}
+
+static void start(mu_core *core, mu_core_state state, const char *what) {
+    mu_departure *departure = &core->departure;
+    core->state = state;
+    core->activity++; /* so the first vote is never the last */
+    departure->round = 1;
+    mu_errand_start(&departure->errand, core, what, NULL, core->host.settings->shutdown_timeout);
+    mu_departure_poke(core);
+}
+
+void mu_departure_shut_down(mu_core *core) {
+    start(core, MU_CORE_SHUTTING_DOWN, "shutdown");
+}
+
+void mu_departure_leave(mu_core *core) {
+    start(core, MU_CORE_LEAVING, "leave");
+}

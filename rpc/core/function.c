@@ -1,0 +1,71 @@
+#include "rpc/core/function.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static mu_function *function_of(mu_table_node *node) {
+    return mu_container(node, mu_function, node);
+}
+
+static mu_function *find(mu_core *core, const char *name, size_t size) {
+    mu_table_each (node, &core->functions, mu_hash(name, size)) {
+        mu_function *function = function_of(node);
+        if (memcmp(function->name, name, size) == 0 && !function->name[size])
+            return function;
+    }
+    return NULL;
+}
+
+muster_status mu_function_add(mu_core *core, const char *name, muster_handler handler,
+                              void *context, const muster_handler_options *options,
+                              mu_error *error) {
+    if (mu_name_check("function", name, error) != MUSTER_OK)
+        return error->status;
+    if (!handler)
+        return mu_error_set(error, MUSTER_INVALID, "the handler of \"%s\" is NULL", name);
+    if ((unsigned)options->mode > MUSTER_INLINE)
+        return mu_error_set(error, MUSTER_INVALID,
+                            "\"%s\" has the mode %d; use MUSTER_ORDINARY, MUSTER_SERIAL or "
+                            "MUSTER_INLINE",
+                            name, (int)options->mode);
+    if (find(core, name, strlen(name)))
+        return mu_error_set(error, MUSTER_CONFLICT, "\"%s\" is registered already", name);
+    mu_function *function = malloc(sizeof *function);
+    if (!function)
+        return mu_error_no_memory(error);
+    *function = (mu_function){
+        .handler = handler, .place = options->place, .context = context, .mode = options->mode};
+    mu_name_copy(function->name, name);
+    mu_strand_init(&function->strand);
+    mu_table_insert(&core->functions, &function->node, mu_hash(name, strlen(name)));
+    return MUSTER_OK;
+}
+
+static void explain_absence(mu_core *core, const char *name, size_t size, mu_error *error) {
+    mu_name wanted = {0};
+    memcpy(wanted, name, size);
+    mu_suggestion suggestion = {.wanted = wanted};
+    for (mu_table_node *node = NULL; (node = mu_table_next(&core->functions, node));)
+        mu_suggestion_offer(&suggestion, function_of(node)->name);
+    if (suggestion.best)
+        mu_error_set(error, MUSTER_NO_FUNCTION, "no such function there (did you mean \"%s\"?)",
+                     suggestion.best);
+    else
+        mu_error_set(error, MUSTER_NO_FUNCTION,
+                     "no such function there; a worker should register before it joins");
+}
+
+mu_function *mu_function_find(mu_core *core, const char *name, size_t size, mu_error *error) {
+    mu_function *function = find(core, name, size);
+    if (!function)
+        explain_absence(core, name, size, error);
+    return function;
+}
+
+void mu_function_destroy_all(mu_core *core) {
+    for (mu_table_node *node = mu_table_next(&core->functions, NULL), *next; node; node = next) {
+        next = mu_table_next(&core->functions, node);
+        free(function_of(node));
+    }
+    mu_table_destroy(&core->functions);
+}

@@ -1,0 +1,29 @@
+/* The functions that a worker serves. One is never removed, so requests may point at it. */
+#ifndef MU_CORE_FUNCTION_H
+#define MU_CORE_FUNCTION_H
+
+#include <muster/handler.h>
+
+#include "rpc/core/core.h"
+
+typedef struct mu_function {
+    mu_table_node node;
+    mu_name name;
+    muster_handler handler;
+    muster_place_callback place;
+    void *context;
+    muster_handler_mode mode;
+    mu_strand strand; /* if serial */
+    bool lingers;     /* for the scheduler */
+} mu_function;
+
+muster_status mu_function_add(mu_core *core, const char *name, muster_handler handler,
+                              void *context, const muster_handler_options *options,
+                              mu_error *error);
+
+/* `name` is not terminated. NULL, with MUSTER_NO_FUNCTION and a suggestion, if there is none. */
+mu_function *mu_function_find(mu_core *core, const char *name, size_t size, mu_error *error);
+
+void mu_function_destroy_all(mu_core *core);
+
+#endif

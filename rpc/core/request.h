@@ -1,0 +1,78 @@
+/* A call, at its callee.
+ *
+ * A request has two debts. The caller is owed one reply frame, which the handler's answer pays, or
+ * failing that a refusal or a cancel. The handler is owed a valid request until it has answered. */
+#ifndef MU_CORE_REQUEST_H
+#define MU_CORE_REQUEST_H
+
+#include <stdatomic.h>
+
+#include "rpc/core/function.h"
+#include "rpc/core/outgoing.h"
+#include "rpc/core/parcel.h"
+
+typedef enum mu_request_stage {
+    MU_REQUEST_ARRIVING,
+    MU_REQUEST_QUEUED,    /* in the scheduler */
+    MU_REQUEST_PARKED,    /* at the peer, until that has read the replies that it has been sent */
+    MU_REQUEST_RUNNING,   /* its handler */
+    MU_REQUEST_NOTIFYING, /* its on_cancel is queued or running */
+    MU_REQUEST_RETURNED,  /* or it never ran */
+} mu_request_stage;
+
+struct muster_request {
+    mu_parcel parcel;
+    mu_task task;
+    mu_core *core;
+    mu_peer *peer;
+    const mu_function *function;
+    mu_block memory;
+    mu_list node;        /* at the peer, for life */
+    mu_table_node by_id; /* while a reply is owed */
+
+    mu_request_stage stage;
+    uint64_t id;
+    unsigned flags;
+    uint64_t credit; /* not yet returned */
+    mu_time deadline;
+    bool owes_reply;
+    bool answered;
+    bool counted; /* as work in progress */
+    bool pinned;  /* a reply is being sent from its memory */
+    mu_error *refusal;
+    _Atomic muster_status cancelled;
+
+    /* Set by the handler without the lock, and read only once it has returned. */
+    bool deferred;
+    muster_handler on_cancel;
+    void *cancel_context;
+
+    muster_release_callback release;
+    void *release_context;
+
+    uint64_t chain[];
+};
+
+/* For the pipe. After mu_request_begin(), the payload goes to `*destination` or, if that is NULL,
+ * nowhere. It returns NULL if the pipe cannot go on. */
+mu_request *mu_request_begin(mu_peer *peer, const mu_frame *frame, const mu_descriptor *descriptor,
+                             mu_span **destination, mu_error *error);
+void mu_request_end(mu_request *request);
+void mu_request_abort(mu_request *request);
+void mu_request_cancel(mu_peer *peer, uint64_t id, muster_status why);
+
+/* For the peer: no reply can reach the caller any more; parked requests may go on; the end. */
+void mu_request_orphan_all(mu_peer *peer, muster_status why);
+void mu_request_unpark_all(mu_peer *peer);
+void mu_request_destroy_all(mu_peer *peer);
+
+/* An answer is given in two steps, like a call. If the first fails, mu_request_fail() must follow
+ * instead of the second. Either may free the request. */
+mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *message,
+                                mu_error *error);
+void mu_request_answer(mu_request *request, mu_outgoing *reply);
+void mu_request_fail(mu_request *request, muster_status status, int code, const char *text);
+
+void mu_request_unpin(mu_request *request);
+
+#endif

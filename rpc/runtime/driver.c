@@ -1,0 +1,107 @@
+/* Waiting for I/O: turn the loop while things happen, poll briefly if that has been paying, sleep.
+ */
+#include <sched.h>
+
+#include "rpc/runtime/threads.h"
+
+enum {
+    MOST_MISSES = 8 /* where polling never pays, one wait in 2^8 tries it */
+};
+
+bool mu_drive_once(mu_runtime *runtime) {
+    bool happened = mu_loop_turn(&runtime->loop);
+    runtime->last_turn = runtime->loop.agenda.now;
+    return happened;
+}
+
+static bool is_done(const mu_runtime *runtime, const mu_thread *self) {
+    if (self->crew_of)
+        return mu_runtime_has_tasks(runtime) || runtime->state != MU_RUNTIME_RUNNING;
+    return mu_guest_done(runtime, self) || mu_scheduler_ready_inline(&runtime->scheduler);
+}
+
+/* How long to poll for. A thread that has just been woken needs the processor more than we do. */
+static mu_time poll_allowance(mu_runtime *runtime, bool woke_another) {
+    const mu_settings *settings = runtime->settings;
+    if (!settings->poll_adapts)
+        return settings->poll;
+    if (woke_another)
+        return 0;
+    if (runtime->polls_to_skip) {
+        runtime->polls_to_skip--;
+        return 0;
+    }
+    return settings->poll;
+}
+
+/* Polling fails when the peer is slow, or needs this very processor. Either way, try less often. */
+static void score_poll(mu_runtime *runtime, bool paid) {
+    if (paid) {
+        runtime->poll_misses /= 2;
+        return;
+    }
+    runtime->polls_to_skip = (1U << runtime->poll_misses) - 1;
+    runtime->poll_misses += runtime->poll_misses < MOST_MISSES;
+}
+
+static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
+    mu_loop *loop = &runtime->loop;
+    if (!mu_loop_rest(loop))
+        return;
+    mu_time until = mu_agenda_next_timer(&loop->agenda);
+    if (!self->crew_of)
+        until = mu_time_min(until, self->deadline);
+    runtime->driver_wakes = until;
+    self->state = MU_THREAD_ASLEEP;
+    mu_runtime_unlock(runtime);
+    bool alarm = mu_loop_sleep(loop, until);
+    mu_runtime_lock(runtime);
+    bool rung = self->state == MU_THREAD_RUNG;
+    self->state = MU_THREAD_AWAKE;
+    if (rung) {
+        mu_loop_hush(loop);
+    } else if (alarm) {
+        /* It rings for a driver that was deposed in its sleep, and stops when that has run. */
+        mu_runtime_unlock(runtime);
+        sched_yield();
+        mu_runtime_lock(runtime);
+    }
+}
+
+void mu_drive(mu_runtime *runtime, mu_thread *self) {
+    const mu_agenda *agenda = &runtime->loop.agenda;
+    bool polling = false;
+    bool woke_another = false;
+    mu_time poll_until = 0;
+    runtime->driver = self;
+    while (runtime->driver == self) {
+        bool happened = mu_drive_once(runtime);
+        if (happened && (self->crew_of || !mu_scheduler_ready(&runtime->scheduler)))
+            mu_runtime_beat(runtime);
+        bool done = is_done(runtime, self);
+        if (polling && (happened || done)) {
+            score_poll(runtime, true);
+            polling = false;
+        }
+        if (done) {
+            runtime->driver = NULL;
+            return;
+        }
+        if (happened) {
+            mu_crew_delegate(runtime);
+            woke_another |= runtime->to_wake != NULL;
+        } else if (!polling) {
+            poll_until = mu_time_add(agenda->now, poll_allowance(runtime, woke_another));
+            polling = poll_until > agenda->now;
+        } else if (agenda->now >= poll_until) {
+            score_poll(runtime, false);
+            polling = false;
+        }
+        if (happened || polling) {
+            mu_runtime_give_way(runtime);
+        } else {
+            sleep_on_loop(runtime, self);
+            woke_another = false;
+        }
+    }
+}

@@ -1,0 +1,120 @@
+/* Threads that wait in Muster: the user's own, and handlers. */
+#include "rpc/runtime/threads.h"
+
+/* A caller that has come back this soon, this many times running, is expected to again. */
+#define PROMPT (100 * MU_MICROSECOND)
+enum {
+    PROMPT_CALLS = 16
+};
+
+static bool any_happened(mu_event *const *events, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (events[i] && events[i]->happened)
+            return true;
+    return false;
+}
+
+bool mu_guest_done(const mu_runtime *runtime, const mu_thread *guest) {
+    return any_happened(guest->events, guest->event_count) ||
+           runtime->loop.agenda.now >= guest->deadline;
+}
+
+/* An event names one waiter. Where it has had several, all guests look. */
+void mu_guest_wake(mu_agenda *agenda, mu_event *event) {
+    mu_runtime *runtime = mu_container(agenda, mu_runtime, loop.agenda);
+    if (event->waiter) {
+        mu_thread_wake(runtime, event->waiter);
+        return;
+    }
+    mu_list_each (node, &runtime->guests)
+        mu_thread_wake(runtime, mu_container(node, mu_thread, guest_node));
+}
+
+static void check_in(mu_runtime *runtime, mu_thread *self) {
+    mu_list_init(&self->node);
+    mu_list_append(&runtime->guests, &self->guest_node);
+    for (size_t i = 0; i < self->event_count; i++)
+        if (self->events[i])
+            self->events[i]->waiter = self->events[i]->waiter_count++ ? NULL : self;
+    runtime->guest_expected = false;
+    mu_thread *handler = mu_task_thread(runtime);
+    if (!handler)
+        return;
+    if (runtime->runner == handler)
+        runtime->runner = NULL;
+    mu_scheduler_block(&runtime->scheduler, handler->task);
+}
+
+static void check_out(mu_runtime *runtime, mu_thread *self) {
+    mu_list_remove(&self->guest_node);
+    for (size_t i = 0; i < self->event_count; i++)
+        if (self->events[i])
+            self->events[i]->waiter_count--;
+    mu_task *task = mu_runtime_task(runtime);
+    if (task)
+        mu_scheduler_unblock(&runtime->scheduler, task);
+}
+
+static void park(mu_runtime *runtime, mu_thread *self) {
+    mu_agenda_run_actions(&runtime->loop.agenda);
+    if (mu_guest_done(runtime, self))
+        return;
+    mu_crew_delegate(runtime);
+    mu_thread_park(runtime, self, self->deadline, 0);
+}
+
+bool mu_runtime_wait(mu_runtime *runtime, mu_event *event, mu_time deadline) {
+    if (event->happened)
+        return true;
+    mu_thread self = {.events = &event, .event_count = 1, .deadline = deadline};
+    check_in(runtime, &self);
+    while (!mu_guest_done(runtime, &self))
+        park(runtime, &self);
+    check_out(runtime, &self);
+    return event->happened;
+}
+
+static bool is_prompt(const mu_runtime *runtime) {
+    return runtime->prompt_calls >= PROMPT_CALLS;
+}
+
+void mu_runtime_note_call(mu_runtime *runtime) {
+    mu_time now = runtime->loop.agenda.now;
+    if (now - runtime->last_call < PROMPT) {
+        runtime->prompt_calls += !is_prompt(runtime);
+    } else {
+        runtime->prompt_calls = 0;
+        runtime->guest_expected = false;
+    }
+    runtime->last_call = now;
+}
+
+static void drive(mu_runtime *runtime, mu_thread *self) {
+    mu_drive(runtime, self);
+    for (mu_task *task; (task = mu_scheduler_take_inline(&runtime->scheduler));)
+        mu_task_run(runtime, self, task);
+}
+
+bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count,
+                      mu_time deadline) {
+    if (any_happened(events, count))
+        return true;
+    mu_thread self = {.events = events, .event_count = count, .deadline = deadline};
+    check_in(runtime, &self);
+    while (!mu_guest_done(runtime, &self)) {
+        /* Taking the loop from the crew and giving it back costs more than one hand-off. */
+        if (runtime->driver && runtime->driver->crew_of && is_prompt(runtime))
+            mu_crew_depose(runtime);
+        if (!runtime->driver) {
+            drive(runtime, &self);
+            continue;
+        }
+        mu_list_append(&runtime->understudies, &self.node);
+        park(runtime, &self);
+        mu_list_remove(&self.node);
+    }
+    check_out(runtime, &self);
+    runtime->last_call = runtime->loop.agenda.now;
+    runtime->guest_expected = !runtime->driver && is_prompt(runtime);
+    return any_happened(events, count);
+}
