@@ -6,6 +6,11 @@
 
 #include "rpc/agent/session.h"
 
+/* The most that the watches of a session with no agent keep busy. They start when needed. */
+enum {
+    CALLBACK_THREADS = 64
+};
+
 typedef struct lone_session {
     muster_store session;
     mu_settings settings;
@@ -25,6 +30,7 @@ static muster_status open_session(lone_session *lone, const muster_options *opti
     if (mu_settings_read(&lone->settings, options, MU_SETTINGS_SESSION, error) ||
         mu_token_load(&lone->token, &lone->settings, error))
         return error->status;
+    lone->settings.handler_threads = lone->settings.max_threads = CALLBACK_THREADS;
     mu_runtime *runtime = mu_runtime_new(&lone->settings, error);
     if (!runtime)
         return error->status;
