@@ -101,7 +101,7 @@ static bool wait_and_log(search *s, mu_event *event, mu_time until) {
     mu_time now = mu_clock();
     if (now >= s->next_log) {
         mu_log(&s->settings->logger, MUSTER_LOG_WARNING,
-               "still waiting for the store at %s after %.0f s: %s", s->url,
+               "still waiting for the store at %s after %.1f s: %s", s->url,
                mu_time_seconds(now - s->began), s->obstacle->text);
         s->next_log = now + mu_log_interval(now - s->began);
     }
@@ -310,7 +310,7 @@ muster_status mu_session_connect(muster_store *session, bool may_host, mu_time d
                 .may_host = may_host,
                 .began = now,
                 .deadline = deadline,
-                .next_log = now + mu_log_interval(0),
+                .next_log = now + mu_time_min(mu_log_interval(0), (deadline - now) / 2),
                 .port_taken = MU_NEVER,
                 .url = "tcp://127.0.0.1",
                 .obstacle = error};

@@ -88,24 +88,26 @@ static void a_stall_of_both_ends_is_nobodys_death(void **state) {
 static void a_watcher_that_does_not_read_is_expelled_at_the_limit(void **state) {
     static char value[MUSTER_MAX_VALUE];
     session *writer = visitor(), *watcher = open_session("demo", 3600 * MU_SECOND);
-    ASK(watcher, MU_STORE_WATCH, .key = "");
+    for (int i = 0; i < 9; i++) /* so that each change queues 144 MiB */
+        ASK(watcher, MU_STORE_WATCH, .key = "");
     backend_freeze(true);
-    int count = 0;
-    for (; links() == 2 && count < 20; count++)
-        assert_gives(
-            SUBMIT(writer, MU_STORE_SET, .key = "k", .value = value, .value_size = sizeof value),
-            "");
-    assert_in_range(count, 16, 17);
+    for (size_t expected = 2; expected >= 1; expected--) {
+        ASK(writer, MU_STORE_SET, .key = "k", .value = value, .value_size = sizeof value);
+        catch_up(writer);
+        assert_int_equal(links(), expected);
+    }
 }
 
-static void a_reader_that_asks_for_much_at_once_is_slowed_and_not_expelled(void **state) {
+static void a_sessions_requests_wait_until_it_has_read_its_backlog(void **state) {
     static char value[MUSTER_MAX_VALUE];
     session *a = visitor();
     SUBMIT(a, MU_STORE_SET, .key = "k", .value = value, .value_size = sizeof value);
-    question *last = NULL;
-    for (int i = 0; i < 18; i++)
-        last = SUBMIT(a, MU_STORE_GET, NAMES("k"));
-    assert_gives(last, "k= ");
+    catch_up(a);
+    question *first = SUBMIT(a, MU_STORE_GET, NAMES("k"));
+    question *second = SUBMIT(a, MU_STORE_ADD, .key = "n", .number = 1);
+    assert_gives(SUBMIT(visitor(), MU_STORE_GET, NAMES("n")), "n ");
+    assert_gives(first, "k= ");
+    assert_int_equal(answered(second)->number, 1);
     assert_answer(SUBMIT(a, MU_STORE_GET, NAMES("k", "k", "k", "k")), MUSTER_TOO_LARGE, "64 MiB");
 }
 
@@ -181,7 +183,7 @@ int main(void) {
         STORE_TEST(room_is_made_at_a_strangers_cost_and_never_a_sessions),
         STORE_TEST(a_stall_of_both_ends_is_nobodys_death),
         STORE_TEST(a_watcher_that_does_not_read_is_expelled_at_the_limit),
-        STORE_TEST(a_reader_that_asks_for_much_at_once_is_slowed_and_not_expelled),
+        STORE_TEST(a_sessions_requests_wait_until_it_has_read_its_backlog),
         STORE_TEST(sixteen_thousand_sessions_join_and_shut_down),
         STORE_TEST(any_allocation_may_fail_and_the_service_goes_on),
     };
