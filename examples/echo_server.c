@@ -11,19 +11,8 @@
 
 #include <muster/muster.h>
 
-enum phase {
-    JOINING,
-    SERVING,
-    FAILED,
-    INTERRUPTED
-};
-static _Atomic enum phase phase = JOINING;
-
-/* Only the first to end the join counts: its result, or the signal. */
-static bool end_join(enum phase next) {
-    enum phase expected = JOINING;
-    return atomic_compare_exchange_strong(&phase, &expected, next);
-}
+static atomic_bool stopping;
+static bool failed;
 
 static void echo(muster_request *request, void *context) {
     muster_reply(request, muster_request_message(request));
@@ -31,9 +20,9 @@ static void echo(muster_request *request, void *context) {
 
 static void *join(void *agent) {
     if (muster_join(agent) == MUSTER_OK) {
-        if (end_join(SERVING))
-            printf("%s is serving \"echo\" in job \"%s\"\n", muster_name(agent), muster_job(agent));
-    } else if (end_join(FAILED)) {
+        printf("%s is serving \"echo\" in job \"%s\"\n", muster_name(agent), muster_job(agent));
+    } else if (!stopping) {
+        failed = true;
         fprintf(stderr, "echo_server: %s\n", muster_last_error()->message);
         kill(getpid(), SIGTERM); /* wakes the main thread */
     }
@@ -50,8 +39,7 @@ int main(void) {
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
-    /* Without a limit, a worker that hosts the store would stay until the others had gone. */
-    muster_agent *agent = muster_agent_new(&(muster_options){.shutdown_timeout = 0.5});
+    muster_agent *agent = muster_agent_new(NULL);
     if (!agent || muster_register(agent, "echo", echo, NULL, NULL) != MUSTER_OK) {
         fprintf(stderr, "echo_server: %s\n", muster_last_error()->message);
         muster_agent_free(agent);
@@ -69,13 +57,11 @@ int main(void) {
     int received;
     sigwait(&signals, &received);
 
-    /* Leaving, unlike shutting down, does not wait for workers that got no signal. */
-    if (end_join(INTERRUPTED))
-        muster_shutdown_now(agent);
-    else if (phase == SERVING && muster_leave(agent) != MUSTER_OK)
-        fprintf(stderr, "echo_server: stopping anyway: %s\n", muster_last_error()->message);
-
+    /* muster_shutdown() would wait for workers that got no signal, and so would muster_leave() in
+     * a worker that hosts the store. The job still sees this worker leave rather than die. */
+    stopping = true;
+    muster_shutdown_now(agent);
     pthread_join(joiner, NULL);
     muster_agent_free(agent);
-    return phase == FAILED;
+    return failed;
 }

@@ -4,6 +4,7 @@
  * Every push is deferred, and advance() decides which can be answered. */
 #include "server.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +40,7 @@ struct server {
     struct trainer *trainers;
     size_t quorum;
     muster_request *run; /* the main thread's call, while training lasts */
+    sem_t trained;       /* posted when that call completes */
 
     /* Batches are numbered through all the epochs. */
     size_t epoch_batches;
@@ -228,23 +230,41 @@ static void exchange(muster_request *request, void *context) {
     advance(server);
 }
 
-static muster_status tell_self(muster_agent *agent, struct note note) {
-    return muster_call(agent, muster_name(agent), SERVER_FUNCTION,
-                       &(muster_message){.body = &note, .body_size = sizeof note},
-                       &(muster_call_options){.timeout = MUSTER_FOREVER}, NULL);
-}
-
 /* A trainer that goes while it is working has no held request whose cancelling would say so. */
 static void on_worker(muster_worker_event event, const muster_worker *worker, void *agent) {
     if (event == MUSTER_WORKER_JOINED)
         return;
-    muster_status status = tell_self(agent, (struct note){.kind = NOTE_DEPARTED,
-                                                          .rank = worker->rank,
-                                                          .incarnation = worker->incarnation});
+    struct note note = {
+        .kind = NOTE_DEPARTED, .rank = worker->rank, .incarnation = worker->incarnation};
+    muster_message message = {.body = &note, .body_size = sizeof note};
+    muster_status status =
+        muster_call_one_way(agent, muster_name(agent), SERVER_FUNCTION, &message, NULL);
     if (status != MUSTER_OK && status != MUSTER_SHUT_DOWN) {
         complain("%s", muster_last_error()->message);
         muster_shutdown_now(agent); /* or the step would wait for that trainer for ever */
     }
+}
+
+static void on_trained(muster_future *future, void *context) {
+    struct server *server = context;
+    sem_post(&server->trained);
+}
+
+/* Sleeps on a semaphore, since Muster would report a wait this long as a slow call. */
+static bool train(struct server *server, muster_agent *agent, size_t quorum) {
+    struct note note = {.kind = NOTE_TRAIN, .quorum = quorum};
+    muster_message message = {.body = &note, .body_size = sizeof note};
+    muster_call_options options = {
+        .timeout = MUSTER_FOREVER, .callback = on_trained, .callback_context = server};
+    muster_future *future;
+    if (muster_call_async(agent, muster_name(agent), SERVER_FUNCTION, &message, &options, &future))
+        return fail("%s", muster_last_error()->message);
+    while (sem_wait(&server->trained) != 0)
+        continue;
+    bool ok = muster_future_wait(future, NULL) == MUSTER_OK ||
+              fail("training stopped: %s", muster_last_error()->detail);
+    muster_future_free(future);
+    return ok;
 }
 
 bool server_run(struct server *server, muster_agent *agent) {
@@ -266,9 +286,7 @@ bool server_run(struct server *server, muster_agent *agent) {
 
     if (muster_store_set(muster_agent_store(agent), SERVER_KEY, name, strlen(name)))
         return fail("%s", muster_last_error()->message);
-    if (tell_self(agent, (struct note){.kind = NOTE_TRAIN, .quorum = count - 1}))
-        return fail("training stopped: %s", muster_last_error()->detail);
-    return true;
+    return train(server, agent, count - 1);
 }
 
 struct server *server_new(struct model *model, const struct schedule *schedule) {
@@ -296,6 +314,7 @@ struct server *server_new(struct model *model, const struct schedule *schedule) 
                               .quorum = SIZE_MAX,
                               .epoch_batches = epoch_batches,
                               .total_batches = epoch_batches * schedule->epochs};
+    sem_init(&server->trained, 0, 0);
     return server;
 }
 
@@ -307,6 +326,7 @@ void server_free(struct server *server) {
         server->trainers = trainer->next;
         free(trainer);
     }
+    sem_destroy(&server->trained);
     free(server->order);
     free(server);
 }
