@@ -1,0 +1,17 @@
+# Whole jobs of real processes: the examples and muster-bench, started as a user would start them.
+
+if(NOT MUSTER_BUILD_EXAMPLES)
+  return()
+endif()
+
+find_package(ZLIB REQUIRED)
+
+add_library(jobs_support STATIC command.c connections.c idx_files.c)
+target_link_libraries(jobs_support PUBLIC muster::muster ZLIB::ZLIB PkgConfig::CMOCKA)
+
+foreach(name hello echo_server parameter_server bench)
+  muster_test(jobs_${name} SOURCES ${name}_test.c LIBRARIES jobs_support)
+endforeach()
+foreach(name fashion_mnist scale)
+  muster_test(jobs_${name} SOURCES ${name}_test.c LIBRARIES jobs_support LABELS scale)
+endforeach()

@@ -1,0 +1,165 @@
+/* Finds each process's socket inodes under /proc, looks them up in /proc/net/tcp, and joins the two
+ * ends of each connection by their addresses. */
+#include "connections.h"
+
+#include <dirent.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+
+#define LAUNCHER 0 /* the workers are processes 1 and up */
+
+/* The table is no snapshot: sockets that other programs close during a read can hide a row. */
+#define TABLE_READS 3
+
+struct end {
+    unsigned long inode;
+    size_t process;
+    char local[16]; /* empty unless it is TCP and established */
+    char remote[16];
+};
+
+struct ends {
+    struct end *items;
+    size_t count;
+    size_t capacity;
+};
+
+static pid_t parent_of(pid_t pid) {
+    char path[64], line[128];
+    pid_t parent = 0;
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    while (fgets(line, sizeof line, file) && sscanf(line, "PPid: %d", &parent) != 1)
+        continue;
+    fclose(file);
+    return parent;
+}
+
+static void add_sockets(struct ends *ends, pid_t pid, size_t process) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    assert_non_null(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[64] = "";
+        struct end end = {.process = process};
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 ||
+            sscanf(target, "socket:[%lu]", &end.inode) != 1)
+            continue;
+        if (ends->count == ends->capacity) {
+            ends->capacity = 2 * ends->capacity + 1024;
+            assert_non_null(ends->items = realloc(ends->items, ends->capacity * sizeof end));
+        }
+        ends->items[ends->count++] = end;
+    }
+    closedir(folder);
+}
+
+static size_t add_workers(struct ends *ends, pid_t launcher) {
+    size_t workers = 0;
+    DIR *folder = opendir("/proc");
+    assert_non_null(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t pid = atoi(entry->d_name);
+        if (pid > 0 && parent_of(pid) == launcher)
+            add_sockets(ends, pid, ++workers);
+    }
+    closedir(folder);
+    return workers;
+}
+
+static int by_inode(const void *left, const void *right) {
+    const struct end *a = left, *b = right;
+    return a->inode < b->inode ? -1 : a->inode > b->inode;
+}
+
+static int by_addresses(const void *left, const void *right) {
+    const struct end *a = left, *b = right;
+    int order = strcmp(a->local, b->local);
+    return order ? order : strcmp(a->remote, b->remote);
+}
+
+/* Keeps the last 32 bits and the port, so that an IPv4 address reads the same in both tables. */
+static void keep_address(char kept[16], const char *address) {
+    snprintf(kept, 16, "%s", address + strlen(address) - strlen("0100007F:1F90"));
+}
+
+static void read_table(struct ends *ends, const char *path) {
+    FILE *table = fopen(path, "re");
+    if (!table)
+        return; /* a kernel without IPv6 */
+    char line[512], local[40], remote[40];
+    while (fgets(line, sizeof line, table)) {
+        struct end key, *end;
+        unsigned state;
+        if (sscanf(line, "%*s %39s %39s %x %*s %*s %*s %*s %*s %lu", local, remote, &state,
+                   &key.inode) == 4 &&
+            state == TCP_ESTABLISHED &&
+            (end = bsearch(&key, ends->items, ends->count, sizeof key, by_inode))) {
+            keep_address(end->local, local);
+            keep_address(end->remote, remote);
+        }
+    }
+    fclose(table);
+}
+
+static const struct end *other_end(const struct ends *ends, const struct end *end) {
+    struct end key;
+    strcpy(key.local, end->remote);
+    strcpy(key.remote, end->local);
+    return bsearch(&key, ends->items, ends->count, sizeof key, by_addresses);
+}
+
+static void classify(const struct ends *ends, struct connections *counts) {
+    size_t processes = counts->workers + 1;
+    bool *paired = calloc(processes, processes * sizeof *paired);
+    size_t *pipes = calloc(processes, sizeof *pipes);
+    assert_true(paired && pipes);
+
+    for (const struct end *end = ends->items; end < ends->items + ends->count; end++) {
+        if (!*end->local)
+            continue;
+        const struct end *other = other_end(ends, end);
+        if (!other || other->process == end->process) {
+            counts->strays++;
+        } else if (end->process == LAUNCHER) {
+            counts->to_store++;
+        } else if (other->process != LAUNCHER) {
+            if (++pipes[end->process] > counts->busiest_worker)
+                counts->busiest_worker = pipes[end->process];
+            if (end->process < other->process) {
+                bool *pair = &paired[end->process * processes + other->process];
+                counts->pipes++;
+                counts->pairs += !*pair;
+                *pair = true;
+            }
+        }
+    }
+    free(pipes);
+    free(paired);
+}
+
+struct connections connections_count(pid_t launcher) {
+    struct ends ends = {0};
+    add_sockets(&ends, launcher, LAUNCHER);
+    struct connections counts = {.workers = add_workers(&ends, launcher)};
+    assert_non_null(ends.items);
+
+    qsort(ends.items, ends.count, sizeof *ends.items, by_inode);
+    for (int i = 0; i < TABLE_READS; i++) {
+        read_table(&ends, "/proc/net/tcp");
+        read_table(&ends, "/proc/net/tcp6");
+    }
+    qsort(ends.items, ends.count, sizeof *ends.items, by_addresses);
+    classify(&ends, &counts);
+    free(ends.items);
+    return counts;
+}
