@@ -46,7 +46,8 @@ MUSTER_API muster_status muster_call_async(muster_agent *agent, const char *work
                                            const muster_call_options *options,
                                            muster_future **future);
 
-/* Starts a call whose reply nobody wants. The timeout covers only the wait to be sent, and a later
+/* Starts a call whose reply nobody wants. Outside handlers, the first call to a worker waits for
+ * the store to confirm that it is live. The timeout covers only the wait to be sent, and a later
  * failure is logged. Shutdown waits for the handler. */
 MUSTER_API muster_status muster_call_one_way(muster_agent *agent, const char *worker,
                                              const char *function, const muster_message *message,

@@ -83,7 +83,7 @@ typedef struct muster_options {
     double call_timeout;          /* 60 s */
     double shutdown_timeout;      /* forever; also for leaving */
     double liveness_timeout;      /* 30 s of silence is a death */
-    double idle_timeout;          /* 60 s without traffic closes a pipe */
+    double idle_timeout;          /* 60 s with no call in progress closes a pipe */
     muster_optional_seconds poll; /* always poll this long before sleeping; unset, up to 50 us
                                    * and only while that pays */
 

@@ -46,7 +46,10 @@ double muster_request_time_left(const muster_request *request) {
 
 muster_status muster_request_cancelled(const muster_request *request) {
     muster_status why = request->cancelled;
-    return why == MUSTER_OK && request->deadline <= mu_clock() ? MUSTER_TIMED_OUT : why;
+    if (why != MUSTER_OK || mu_clock() < request->deadline)
+        return why;
+    ((mu_request *)request)->seen_expired = true;
+    return MUSTER_TIMED_OUT;
 }
 
 void muster_defer(muster_request *request, muster_handler on_cancel, void *context) {

@@ -192,7 +192,7 @@ muster_status muster_workers_watch(muster_agent *agent, muster_worker_callback c
     if (enter_as_member(agent, "muster_workers_watch()", &error) != MUSTER_OK)
         return error.status;
     if (agent->watching_workers) {
-        mu_error_set(&error, MUSTER_CONFLICT, "the workers are being watched already");
+        mu_error_set(&error, MUSTER_INVALID, "the workers are being watched already");
         return mu_agent_exit(agent, error.status, &error);
     }
     agent->watching_workers = true;

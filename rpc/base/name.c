@@ -22,6 +22,13 @@ static size_t character_length(const unsigned char *text) {
     return point >= lowest[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
+static int printable_prefix(const char *name) {
+    size_t size = 0;
+    for (size_t length = 1; length && size < MUSTER_MAX_NAME; size += length)
+        length = name[size] == ' ' ? 1 : character_length((const unsigned char *)name + size);
+    return (int)size;
+}
+
 muster_status mu_name_check(const char *kind, const char *name, mu_error *error) {
     static const char form[] = "use 1 to 127 bytes of UTF-8 with no spaces or control characters";
     if (!name || !*name)
@@ -29,9 +36,12 @@ muster_status mu_name_check(const char *kind, const char *name, mu_error *error)
     size_t size = 0;
     for (size_t length; name[size] && size <= MUSTER_MAX_NAME; size += length) {
         length = character_length((const unsigned char *)name + size);
+        if (name[size] == ' ')
+            return mu_error_set(error, MUSTER_INVALID, "the %s name \"%.*s\" has a space; %s", kind,
+                                printable_prefix(name), name, form);
         if (!length)
-            return mu_error_set(error, MUSTER_INVALID, "the %s name has %s after \"%.*s\"; %s",
-                                kind, name[size] == ' ' ? "a space" : "an unprintable byte",
+            return mu_error_set(error, MUSTER_INVALID,
+                                "the %s name has an unprintable byte after \"%.*s\"; %s", kind,
                                 (int)size, name, form);
     }
     if (size > MUSTER_MAX_NAME)

@@ -7,8 +7,7 @@
 #include "rpc/core/peer.h"
 #include "rpc/core/pipe.h"
 
-/* How long a call whose pipe broke waits to hear that the peer died. */
-#define CUT_GRACE (250 * MU_MILLISECOND)
+#define FAILURE_SPELL (5 * MU_SECOND)
 
 static void on_timer(mu_timer *timer);
 
@@ -101,6 +100,8 @@ void mu_call_admit_waiting(mu_peer *peer) {
     if (peer->core->departure.holding)
         return;
     for (int account = 0; account < MU_ACCOUNT_COUNT; account++) {
+        if (account == MU_WINDOW && peer->state == MU_PEER_UNKNOWN)
+            continue;
         mu_list *waiting = &peer->credit[account].waiting;
         while (!mu_list_empty(waiting) && has_credit(peer, account))
             admit(mu_call_of(waiting->next));
@@ -132,8 +133,10 @@ muster_status mu_call_start(mu_call *call, mu_error *error) {
     mu_table_insert(&core->calls, &call->by_id, call->outgoing->id);
     mu_timer_start(core->host.agenda, &call->timer,
                    call->deadline == MU_NEVER ? MU_NEVER : call->deadline - mu_core_now(core));
-    call->provisional =
-        account == MU_WINDOW && peer->unsent_bytes > core->host.settings->max_queued_bytes;
+    /* A one-way call has no later chance to say that its worker is mistyped or dead. */
+    bool unchecked = (call->flags & MU_FLAG_ONE_WAY) && peer->state == MU_PEER_UNKNOWN;
+    bool crowded = peer->unsent_bytes > core->host.settings->max_queued_bytes;
+    call->provisional = account == MU_WINDOW && (unchecked || crowded);
     peer->unsent_bytes += MU_REQUEST_OVERHEAD + mu_outgoing_size(call->outgoing);
     move(call, MU_CALL_WAITING, &peer->credit[account].waiting);
     mu_call_admit_waiting(peer);
@@ -178,6 +181,25 @@ static void post_callback(mu_call *call) {
     mu_scheduler_post(core->host.scheduler, &call->task);
 }
 
+/* A sender that never looks back can fail a million times a second, so after the first few in a
+ * spell only the 16th, 32nd, 64th and so on are logged. */
+static void log_one_way_failure(const mu_call *call) {
+    mu_core *core = call->core;
+    if (mu_core_now(core) - core->last_one_way_failure > FAILURE_SPELL)
+        core->one_way_failures = 0;
+    core->last_one_way_failure = mu_core_now(core);
+    uint64_t count = ++core->one_way_failures;
+    if (count > 8 && (count & (count - 1)))
+        return;
+    char subject[MU_ERROR_SIZE];
+    char tally[64] = "";
+    mu_call_subject(call, subject);
+    if (count > 8)
+        snprintf(tally, sizeof tally, " (%" PRIu64 " have failed lately; not all are logged)",
+                 count);
+    mu_core_log(core, MUSTER_LOG_WARNING, "%s: %s%s", subject, call->outcome.detail, tally);
+}
+
 /* With the outcome in place. */
 static void complete(mu_call *call) {
     mu_core *core = call->core;
@@ -186,11 +208,8 @@ static void complete(mu_call *call) {
         core->counters.calls_failed++;
         if (call->peer->pipe)
             mu_reader_forget(call->peer->pipe, call);
-        if ((call->flags & MU_FLAG_ONE_WAY) && !call->provisional) {
-            char subject[MU_ERROR_SIZE];
-            mu_call_subject(call, subject);
-            mu_core_log(core, MUSTER_LOG_WARNING, "%s: %s", subject, call->outcome.detail);
-        }
+        if ((call->flags & MU_FLAG_ONE_WAY) && !call->provisional)
+            log_one_way_failure(call);
     }
     mu_event_set(core->host.agenda, &call->admitted);
     mu_event_set(core->host.agenda, &call->completed);
@@ -250,7 +269,7 @@ void mu_call_cut(mu_call *call, const mu_error *why) {
     move(call, MU_CALL_CUT, &call->peer->cut);
     mu_time left =
         call->flags & MU_FLAG_ONE_WAY ? MU_NEVER : call->deadline - mu_core_now(call->core);
-    mu_timer_start(call->core->host.agenda, &call->timer, mu_time_min(left, CUT_GRACE));
+    mu_timer_start(call->core->host.agenda, &call->timer, mu_time_min(left, MU_CUT_GRACE));
 }
 
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {

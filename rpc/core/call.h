@@ -15,7 +15,7 @@
 
 /* Each stage but the last has a list at the peer. */
 typedef enum mu_call_stage {
-    MU_CALL_WAITING, /* for credit, or for a round of shutdown votes to end */
+    MU_CALL_WAITING, /* for the look-up, for credit, or for a round of shutdown votes to end */
     MU_CALL_QUEUED,  /* has credit, and waits for a pipe or is being streamed */
     MU_CALL_SENT,
     MU_CALL_CUT, /* its pipe broke; waits a moment, in case the store has a better reason */
@@ -42,8 +42,8 @@ struct muster_future {
     size_t into_count;
     bool replying;
 
-    /* So much is queued ahead that the sender must wait until this has credit. If it fails first,
-     * it stays provisional and counts as refused: none of its callbacks run. */
+    /* The sender must wait until this is admitted, as when too much is queued ahead of it. If it
+     * fails first, it stays provisional and counts as refused: none of its callbacks run. */
     bool provisional;
     mu_event admitted;
     mu_event completed;

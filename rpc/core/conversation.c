@@ -4,6 +4,10 @@
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
 
+static void on_cut_grace(mu_timer *timer) {
+    mu_request_cancel_orphans(mu_container(timer, mu_peer, cut_grace), MUSTER_DISCONNECTED);
+}
+
 void mu_conversation_init(mu_peer *peer) {
     mu_list *lists[] = {&peer->credit[MU_WINDOW].waiting,
                         &peer->credit[MU_RESERVE].waiting,
@@ -17,6 +21,7 @@ void mu_conversation_init(mu_peer *peer) {
                         &peer->streamed_replies};
     for (size_t i = 0; i < mu_countof(lists); i++)
         mu_list_init(lists[i]);
+    mu_timer_init(&peer->cut_grace, on_cut_grace);
 }
 
 void mu_conversation_advance(mu_peer *peer) {
@@ -103,7 +108,7 @@ static void clear(mu_peer *peer, const mu_error *why) {
         mu_peer_release_reply(peer, mu_outgoing_of(peer->replies.next));
     while (mu_list_pop(&peer->cancels)) {
     }
-    mu_request_orphan_all(peer, why->status);
+    mu_request_orphan_all(peer);
     mu_request_unpark_all(peer);
     peer->reply_lost = false;
 
@@ -119,6 +124,8 @@ void mu_conversation_cut(mu_peer *peer, const mu_error *why) {
     clear(peer, why);
     while (!mu_list_empty(&peer->sent))
         mu_call_cut(mu_call_of(peer->sent.next), why);
+    if (!mu_list_empty(&peer->requests) && !peer->cut_grace.armed)
+        mu_timer_start(peer->core->host.agenda, &peer->cut_grace, MU_CUT_GRACE);
 }
 
 void mu_conversation_end(mu_peer *peer, const mu_error *why, muster_delivery delivery) {
@@ -128,4 +135,6 @@ void mu_conversation_end(mu_peer *peer, const mu_error *why, muster_delivery del
         mu_call_fail(call, why, call->replying ? MUSTER_MAY_HAVE_RUN : delivery);
     }
     fail_all(&peer->cut, why, MUSTER_MAY_HAVE_RUN);
+    mu_timer_stop(peer->core->host.agenda, &peer->cut_grace);
+    mu_request_cancel_orphans(peer, why->status);
 }

@@ -59,6 +59,8 @@ struct mu_core {
     mu_error stopped; /* why, once it has */
 
     muster_counters counters;
+    uint64_t one_way_failures; /* in this spell of them */
+    mu_time last_one_way_failure;
 };
 
 void mu_core_init(mu_core *core, const mu_core_host *host);

@@ -25,7 +25,7 @@ static muster_status measure(mu_core *core, mu_descriptor *descriptor,
     if (descriptor->payload_size > limit && descriptor->status == MUSTER_OK)
         return mu_error_set(error, MUSTER_TOO_LARGE,
                             "the message has %" PRIu64 " bytes; the limit on \"%s\" is %zu "
-                            "(MUSTER_MAX_MESSAGE_SIZE)",
+                            "(max_message_size, MUSTER_MAX_MESSAGE_SIZE)",
                             descriptor->payload_size, core->name, limit);
     return MUSTER_OK;
 }

@@ -13,7 +13,7 @@ muster_status mu_parcel_describe(mu_parcel *parcel, mu_cache *cache,
     if (descriptor->payload_size > limit)
         return mu_error_set(error, MUSTER_TOO_LARGE,
                             "the message has %" PRIu64 " bytes; its receiver's limit is %zu "
-                            "(MUSTER_MAX_MESSAGE_SIZE)",
+                            "(max_message_size, MUSTER_MAX_MESSAGE_SIZE)",
                             descriptor->payload_size, limit);
     size_t count = descriptor->tensor_count;
     parcel->message.body_size = descriptor->body_size;

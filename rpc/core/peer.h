@@ -9,6 +9,9 @@
 #include "rpc/core/core.h"
 #include "rpc/wire/credit.h"
 
+/* How long what was on a broken pipe waits to hear from the store that the peer died. */
+#define MU_CUT_GRACE (250 * MU_MILLISECOND)
+
 typedef enum mu_peer_state {
     MU_PEER_UNKNOWN, /* only a name, or its last incarnation has gone */
     MU_PEER_LIVE,
@@ -50,6 +53,7 @@ struct mu_peer {
     /* The conversation. */
     uint64_t conversation;
     bool reply_lost;
+    mu_timer cut_grace;
     mu_credit credit[MU_ACCOUNT_COUNT];
     mu_list queued, sent, cut, cancels; /* calls */
     uint64_t unsent_bytes;

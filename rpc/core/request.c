@@ -39,7 +39,7 @@ static void settle(mu_request *request) {
         mu_scheduler_post(core->host.scheduler, &request->task);
         return;
     }
-    if (request->counted && !request->owes_reply) {
+    if (request->counted && (request->answered || request->cancelled)) {
         request->counted = false;
         mu_core_end_work(core);
     }
@@ -84,6 +84,17 @@ static void send_outcome(mu_request *request, mu_descriptor outcome, const char 
         forgive_reply(request);
         mu_peer_lose_reply(request->peer);
     }
+}
+
+/* Whatever a handler gives after it has been told to stop must not pass for the real reply. */
+static void send_cancellation(mu_request *request) {
+    muster_status why = request->cancelled;
+    if (why == MUSTER_OK && request->seen_expired)
+        why = MUSTER_TIMED_OUT;
+    if (why != MUSTER_OK)
+        send_outcome(request, (mu_descriptor){.status = why, .delivery = MUSTER_MAY_HAVE_RUN},
+                     why == MUSTER_TIMED_OUT ? "timed out in the handler"
+                                             : muster_status_text(why));
 }
 
 /* Ends a request whose handler has not run, and never will. */
@@ -241,9 +252,7 @@ static void run_handler(mu_task *task) {
 
 /* A deferred request that nobody waits for must not hold up its caller's shutdown, or ours. */
 static void drop_deferred(mu_request *request) {
-    muster_status why = request->cancelled;
-    send_outcome(request, (mu_descriptor){.status = why, .delivery = MUSTER_MAY_HAVE_RUN},
-                 muster_status_text(why));
+    send_cancellation(request);
     if (!request->on_cancel) {
         settle(request);
         return;
@@ -276,7 +285,7 @@ static void refuse_handler(mu_task *task, bool reentry) {
     else
         mu_error_set(&error, MUSTER_EXHAUSTED,
                      "all %d handler threads there are waiting for nested calls "
-                     "(MUSTER_MAX_THREADS)",
+                     "(max_threads, MUSTER_MAX_THREADS)",
                      request->core->host.scheduler->max_threads);
     refuse(request, error.status, error.text);
 }
@@ -334,17 +343,26 @@ void mu_request_cancel(mu_peer *peer, uint64_t id, muster_status why) {
     }
 }
 
-void mu_request_orphan_all(mu_peer *peer, muster_status why) {
-    bool stopped = peer->core->state == MU_CORE_STOPPED;
+/* A one-way call that has arrived needs nothing more of its caller. */
+static bool stands_alone(const mu_request *request) {
+    return (request->flags & MU_FLAG_ONE_WAY) && request->core->state != MU_CORE_STOPPED &&
+           request->stage != MU_REQUEST_ARRIVING && request->stage != MU_REQUEST_RETURNED;
+}
+
+void mu_request_orphan_all(mu_peer *peer) {
     mu_list_each (node, &peer->requests) {
         mu_request *request = mu_container(node, mu_request, node);
         forgive_reply(request);
         request->credit = 0;
-        /* A one-way call that has arrived needs nothing more of its caller. */
-        bool stands = (request->flags & MU_FLAG_ONE_WAY) && !stopped &&
-                      request->stage != MU_REQUEST_ARRIVING &&
-                      request->stage != MU_REQUEST_RETURNED;
-        if (!stands)
+        if (request->stage < MU_REQUEST_RUNNING && !stands_alone(request))
+            cancel(request, MUSTER_DISCONNECTED);
+    }
+}
+
+void mu_request_cancel_orphans(mu_peer *peer, muster_status why) {
+    mu_list_each (node, &peer->requests) {
+        mu_request *request = mu_container(node, mu_request, node);
+        if (!request->owes_reply && !stands_alone(request))
             cancel(request, why);
     }
 }
@@ -374,16 +392,14 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
 }
 
 void mu_request_answer(mu_request *request, mu_outgoing *reply) {
-    muster_status why = request->cancelled;
-    if (why) /* the reply may have been emptied, and must not pass for the real one */
-        send_outcome(request, (mu_descriptor){.status = why, .delivery = MUSTER_MAY_HAVE_RUN},
-                     muster_status_text(why));
+    send_cancellation(request);
     send_reply(request, reply);
     request->answered = true;
     settle(request);
 }
 
 void mu_request_fail(mu_request *request, muster_status status, int code, const char *text) {
+    send_cancellation(request);
     send_outcome(request,
                  (mu_descriptor){.status = status, .delivery = MUSTER_MAY_HAVE_RUN, .code = code},
                  text);

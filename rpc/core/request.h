@@ -41,6 +41,7 @@ struct muster_request {
     bool pinned;  /* a reply is being sent from its memory */
     mu_error *refusal;
     _Atomic muster_status cancelled;
+    atomic_bool seen_expired; /* by the handler, which may be ahead of the caller's CANCEL */
 
     /* Set by the handler without the lock, and read only once it has returned. */
     bool deferred;
@@ -61,8 +62,10 @@ void mu_request_end(mu_request *request);
 void mu_request_abort(mu_request *request);
 void mu_request_cancel(mu_peer *peer, uint64_t id, muster_status why);
 
-/* For the peer: no reply can reach the caller any more; parked requests may go on; the end. */
-void mu_request_orphan_all(mu_peer *peer, muster_status why);
+/* For the peer. No reply can reach an orphan's caller: those that have not started are dropped at
+ * once, and the others are cancelled when the reason is known. */
+void mu_request_orphan_all(mu_peer *peer);
+void mu_request_cancel_orphans(mu_peer *peer, muster_status why);
 void mu_request_unpark_all(mu_peer *peer);
 void mu_request_destroy_all(mu_peer *peer);
 

@@ -63,8 +63,8 @@ typedef enum mu_store_kind {
     /* key (the barrier's name, or "" for the join), names (who takes part, or none for all) ->
      * nothing, once all have arrived.
      * A worker's Nth arrival under one name and set of workers meets the others' Nth. A participant
-     * that died or left without arriving fails it with MUSTER_DIED or MUSTER_LEFT, for those who
-     * come later too; any death fails the join. In an elastic job "all" is whoever is live. Once a
+     * that dies or leaves before all have arrived fails it with MUSTER_DIED or MUSTER_LEFT, for
+     * those who come later too. In an elastic job "all" is whoever is live. Once a
      * job has joined, and always in an elastic one, a newcomer passes the join at once. */
     MU_STORE_ARRIVE,
 

@@ -14,7 +14,7 @@ static void a_bad_name_is_refused_with_its_fault(void **state) {
     static const char *const cases[][2] = {
         {NULL, "is empty"},
         {"", "is empty"},
-        {"my job", "a space after \"my\""},
+        {"my job", "\"my job\" has a space"},
         {"a\n", "unprintable byte after \"a\""},
         {"\x7f", "unprintable"},
         {"\xc2\x85", "unprintable"},

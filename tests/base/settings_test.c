@@ -150,7 +150,7 @@ static void a_refusal_names_the_source_the_value_and_the_remedy(void **state) {
         {"", "option auth: 3", "on or off", {.auth = MUSTER_AUTO}},
         {"PORT_RANGE=9-8", "MUSTER_PORT_RANGE: \"9-8\"", "FIRST-LAST", {0}},
         {"ADVERTISE=h:x", "MUSTER_ADVERTISE: \"h:x\"", "HOST:PORT", {0}},
-        {"NAME=a b", "MUSTER_NAME: the worker name has a space", "no spaces", {0}},
+        {"NAME=a b", "MUSTER_NAME: the worker name \"a b\" has a space", "no spaces", {0}},
         {"", "option token: the text is empty", "NULL", {.token = " "}},
         {"STORE=http://h:1", "MUSTER_STORE: \"http://h:1\"", "file://PATH", {0}},
         {"STORE=tcp://h:0;WORLD_SIZE=2", "MUSTER_STORE has port 0", "1 to 65535", {0}},
