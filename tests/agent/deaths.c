@@ -32,30 +32,35 @@ static void trainer(void) {
     call(role_join(), "worker0", "park", "gradient");
 }
 
-static void check_the_server_is_told(bool pipe_closes_first) {
-    child victim = child_start_job(
-        OPTIONS(.world_size = 3, .idle_timeout = pipe_closes_first ? 0.05 : 0), "trainer");
+/* The victim calls first, so with a pool of 2 the third caller evicts its pipe. */
+static void check_the_server_is_told(int max_pipes) {
+    child victim = child_start_job(OPTIONS(.world_size = 4, .max_pipes = max_pipes), "trainer");
     muster_request *orphan = parked_request(0);
-    muster_future *survivor = start_call(worker(1), "worker0", "park", "gradient");
-    parked_request(1);
-    assert_eventually(!pipe_closes_first || counters(0).pipes_open == 0);
+    muster_future *survivors[2];
+    for (int i = 0; i < 2; i++) {
+        survivors[i] = start_call(worker(i + 1), "worker0", "park", "gradient");
+        parked_request(i + 1);
+    }
+    assert_int_equal(counters(0).pipes_open, max_pipes);
     child_kill(victim);
 
     latch_wait(&cancelled, 1);
     assert_int_equal(muster_request_cancelled(orphan), MUSTER_DIED);
-    assert_string_equal(muster_request_caller(orphan), "worker2");
+    assert_string_equal(muster_request_caller(orphan), "worker3");
     assert_ok(muster_reply(orphan, NULL));
-    assert_ok(muster_reply(parked_request(1), TEXT("batch of one")));
-    assert_string_equal(await_text(survivor), "batch of one");
-    job_finish(MUSTER_DIED, "\"worker2\"");
+    for (int i = 0; i < 2; i++) {
+        assert_ok(muster_reply(parked_request(i + 1), TEXT("batch of two")));
+        assert_string_equal(await_text(survivors[i]), "batch of two");
+    }
+    job_finish(MUSTER_DIED, "\"worker3\"");
 }
 
 static void a_server_is_told_when_the_caller_of_a_deferred_request_dies(void) {
-    check_the_server_is_told(false);
+    check_the_server_is_told(3);
 }
 
 static void a_server_is_told_of_that_death_even_with_no_pipe_open(void) {
-    check_the_server_is_told(true);
+    check_the_server_is_told(2);
 }
 
 static void survivors_finish_a_shutdown_during_which_a_worker_is_killed(void) {

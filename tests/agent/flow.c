@@ -8,6 +8,7 @@
 
 static char payload[MIB];
 static size_t payload_size = MIB;
+static size_t most_accepted = HEADROOM;
 static const char *target_function;
 static atomic_int accepted;
 static atomic_bool enough;
@@ -20,17 +21,20 @@ static muster_status send_one(muster_agent *agent, const muster_call_options *op
 static muster_status flood(muster_agent *agent) {
     muster_status status = MUSTER_OK;
     while (!enough && (status = send_one(agent, WITHIN(MUSTER_FOREVER))) == MUSTER_OK)
-        require((size_t)++accepted * (payload_size + 64) < HEADROOM);
+        require((size_t)++accepted * (payload_size + 64) < most_accepted);
     return status;
 }
 
-static muster_status probe(void) {
+/* Whether a call waited out its deadline unsent, while the flood made no headway. */
+static bool is_jammed(void) {
+    int before = accepted;
     muster_future *future;
-    muster_status status = muster_call_async(worker(0), "worker1", target_function,
+    muster_status status = muster_call_async(worker(0), "worker1", "name",
                                              TENSOR(payload, payload_size), WITHIN(0.3), &future);
     if (status == MUSTER_OK)
-        await_status(future);
-    return status;
+        status = await_status(future);
+    return status != MUSTER_OK && muster_last_error()->delivery == MUSTER_NOT_SENT &&
+           accepted == before;
 }
 
 /* Returns with the flooding thread held inside a call, after another has timed out behind it. */
@@ -38,7 +42,7 @@ static task *flood_until_held(const char *function) {
     target_function = function;
     size_t before = process_resident_bytes();
     task *sender = task_start(flood, worker(0));
-    assert_eventually(probe() != MUSTER_OK);
+    assert_eventually(is_jammed());
     assert_not_sent(muster_last_error()->status, MUSTER_TIMED_OUT, "\"worker1\"", "was not sent");
     assert_true(process_resident_bytes() < before + HEADROOM);
     enough = true;
@@ -80,6 +84,7 @@ static void a_sender_that_is_held_back_learns_of_the_receivers_death(void) {
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_stop(server);
     task *sender = flood_until_held("name");
+    enough = false;
     child_kill(server);
     assert_outcome(task_finish(sender), MUSTER_DIED, "\"worker1\"", "was not sent");
     job_finish(MUSTER_DIED, "worker1");
@@ -98,6 +103,7 @@ static void a_handler_that_gets_too_far_ahead_is_refused(void) {
     serve(worker(0), "flood", flood_from_a_handler, MUSTER_ORDINARY);
     serve(worker(1), "one_by_one", block_handler, MUSTER_SERIAL);
     target_function = "one_by_one";
+    most_accepted = 300 * MIB; /* calls from handlers have a reserve of 256 MiB */
     assert_ok(call(worker(0), "worker0", "flood", ""));
     latch_wait(&refused, 1);
     assert_outcome(refusal, MUSTER_EXHAUSTED, "\"worker1\"", "was not sent");

@@ -55,9 +55,8 @@ static void no_signal_handler_is_installed_and_no_sigpipe_gets_through(void) {
     assert_ok(call(worker(0), "worker1", "echo", ""));
     assert_int_equal(kill(victim.pid, SIGKILL), 0);
     static char data[100000];
-    while (muster_call_one_way(worker(0), "worker1", "name", TENSOR(data, sizeof data), NULL) !=
-           MUSTER_DIED)
-        continue;
+    assert_eventually(muster_call_one_way(worker(0), "worker1", "name", TENSOR(data, sizeof data),
+                                          NULL) == MUSTER_DIED);
     child_kill(victim);
     job_stop_store();
     job_finish(MUSTER_STORE_LOST, NULL);

@@ -113,8 +113,8 @@ static void a_handler_may_not_shut_down_or_leave(void) {
     serve(worker(1), "try", try_to_stop, MUSTER_ORDINARY);
     assert_ok(call(worker(0), "worker1", "try", ""));
     latch_wait(&tried, 1);
-    assert_outcome(attempts[0], MUSTER_INVALID, "handler");
-    assert_outcome(attempts[1], MUSTER_INVALID, "handler");
+    assert_outcome(attempts[0], MUSTER_DEADLOCK, "handler");
+    assert_outcome(attempts[1], MUSTER_DEADLOCK, "handler");
     assert_ok(call(worker(0), "worker1", "echo", ""));
 }
 

@@ -77,9 +77,9 @@ static void a_wrong_token_is_refused_with_the_remedy(void) {
     assert_null(strstr(muster_last_error()->message, "another token"));
 }
 
-/* Lets rank 1 join a listener of ours that sends these bytes. */
-static outcome join_impostor(int listener, const void *bytes, size_t size) {
-    task *joining = task_start(muster_join, job_add(1));
+/* Lets a worker join a listener of ours that sends these bytes. */
+static outcome join_impostor(int rank, int listener, const void *bytes, size_t size) {
+    task *joining = task_start(muster_join, job_add(rank));
     assert_true(socket_wait(listener));
     int connection = accept(listener, NULL, NULL);
     assert_int_equal(send(connection, bytes, size, MSG_NOSIGNAL), size);
@@ -99,21 +99,13 @@ static int listen_as_the_store(void) {
 static void a_port_held_by_another_program_is_reported_by_all(void) {
     int listener = listen_as_the_store();
     static const char reply[] = "HTTP/1.1 400 Bad Request\r\n\r\n";
-    assert_outcome(join_impostor(listener, reply, sizeof reply - 1), MUSTER_PROTOCOL,
+    assert_outcome(join_impostor(1, listener, reply, sizeof reply - 1), MUSTER_PROTOCOL,
                    "no Muster store", strrchr(job_options.store, ':'));
-
-    task *host = task_start(muster_join, job_add(0));
-    assert_true(socket_wait(listener));
-    int connection = accept(listener, NULL, NULL);
-    assert_int_equal(send(connection, reply, sizeof reply - 1, MSG_NOSIGNAL), sizeof reply - 1);
-    outcome result = task_finish(host);
-    assert_true(result.status == MUSTER_CONFLICT || result.status == MUSTER_PROTOCOL);
-    assert_outcome(result, result.status, "another program", strrchr(job_options.store, ':'));
-    close(connection);
+    assert_outcome(join_impostor(0, listener, reply, sizeof reply - 1), MUSTER_CONFLICT,
+                   "another program", strrchr(job_options.store, ':'));
 
     job_options.store_host = MUSTER_ON;
     assert_fails(try_to_join(NULL, 0, 2), MUSTER_CONFLICT, strrchr(job_options.store, ':'));
-    job_abandon();
     close(listener);
 }
 
@@ -126,7 +118,7 @@ static void another_wire_version_is_refused_with_both_versions(void) {
     greeting[GREETING_VERSION] = 99;
 
     int listener = listen_as_the_store();
-    assert_outcome(join_impostor(listener, greeting, sizeof greeting), MUSTER_PROTOCOL,
+    assert_outcome(join_impostor(1, listener, greeting, sizeof greeting), MUSTER_PROTOCOL,
                    "version 99", "version 1");
     close(listener);
 }

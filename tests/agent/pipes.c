@@ -142,26 +142,38 @@ static void a_full_pool_evicts_the_least_recently_used(void) {
     assert_eventually(counters(2).pipes_open == 0);
 }
 
-static void an_idle_pipe_closes_and_what_is_owed_dials_back(void) {
+static void an_idle_pipe_closes_and_gives_back_what_it_held(void) {
     job_start(OPTIONS(.world_size = 2, .idle_timeout = 0.05));
     int descriptors = process_descriptors();
-    muster_future *answered = start_call(worker(0), "worker1", "park", "");
-    parked_request(0);
-    muster_future *given_up = start_call(worker(0), "worker1", "park", "");
-    parked_request(1);
-    assert_eventually(counters(0).pipes_open + counters(1).pipes_open == 0);
-    assert_true(counters(0).pipes_evicted + counters(1).pipes_evicted >= 1);
-    assert_eventually(process_descriptors() <= descriptors && process_shared_mappings() == 0);
-
-    assert_ok(muster_reply(parked_request(0), TEXT("dialled back")));
-    assert_string_equal(await_text(answered), "dialled back");
-    assert_int_equal(counters(1).pipes_dialled, 1);
-
-    assert_eventually(counters(0).pipes_open + counters(1).pipes_open == 0);
-    muster_future_cancel(given_up);
-    muster_future_free(given_up);
-    latch_wait(&cancelled, 1);
+    for (uint64_t round = 1; round <= 2; round++) {
+        assert_string_equal(ask(worker(0), "worker1", "name", ""), "worker1");
+        assert_eventually(counters(0).pipes_open + counters(1).pipes_open == 0);
+        assert_true(counters(0).pipes_evicted + counters(1).pipes_evicted >= round);
+        assert_eventually(process_descriptors() <= descriptors && process_shared_mappings() == 0);
+    }
     assert_int_equal(counters(0).pipes_broken + counters(1).pipes_broken, 0);
+}
+
+static void a_reply_and_a_cancel_dial_back_after_their_pipes_are_evicted(void) {
+    job_start(OPTIONS(.world_size = 5, .max_pipes = 2));
+    muster_future *futures[4];
+    for (int i = 0; i < 4; i++) {
+        futures[i] = start_call(worker(i + 1), "worker0", "park", name_of(i));
+        parked_request(i);
+    }
+    assert_eventually(counters(1).pipes_open + counters(2).pipes_open == 0);
+
+    muster_future_cancel(futures[1]);
+    assert_may_have_run(await_status(futures[1]), MUSTER_CANCELLED);
+    latch_wait(&cancelled, 1);
+    assert_int_equal(counters(2).pipes_dialled, 2);
+    for (int i = 0; i < 4; i++) {
+        echo_handler(parked_request(i), NULL);
+        if (i != 1)
+            assert_string_equal(await_text(futures[i]), name_of(i));
+    }
+    assert_int_equal(counters(1).pipes_accepted, 1);
+    assert_int_equal(counters(0).pipes_broken, 0);
 }
 
 static void a_mesh_opens_one_pipe_for_each_pair_at_join(void) {
@@ -257,7 +269,8 @@ SUITE(ROLE(server_with_64_descriptors), ROLE(server_without_memfd),
       PIPE_TEST(crossed_first_calls_settle_on_one_pipe), PIPE_TEST(counters_tell_what_happened),
       PIPE_TEST(evictions_lose_no_call_and_keep_the_order),
       PIPE_TEST(a_full_pool_evicts_the_least_recently_used),
-      PIPE_TEST(an_idle_pipe_closes_and_what_is_owed_dials_back),
+      PIPE_TEST(an_idle_pipe_closes_and_gives_back_what_it_held),
+      PIPE_TEST(a_reply_and_a_cancel_dial_back_after_their_pipes_are_evicted),
       PIPE_TEST(a_mesh_opens_one_pipe_for_each_pair_at_join),
       PIPE_TEST(a_server_with_64_descriptors_fills_a_batch_of_200_callers),
       TEST(same_host_workers_get_shared_memory_by_default),
