@@ -24,8 +24,8 @@ MUSTER_API muster_status muster_join(muster_agent *agent);
 MUSTER_API muster_status muster_shutdown(muster_agent *agent);
 
 /* Refuses new requests, blocks until this worker's own calls and requests are done, and leaves the
- * job running. A worker that hosts the store stays until the others have gone. Not for handlers or
- * callbacks. */
+ * job running. A worker that hosts the store stays until the others have gone, or shutdown_timeout
+ * has passed. Not for handlers or callbacks. */
 MUSTER_API muster_status muster_leave(muster_agent *agent);
 
 /* Stops at once and does not block. Calls and waits in progress fail with MUSTER_SHUT_DOWN,

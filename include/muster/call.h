@@ -2,7 +2,7 @@
  *
  * One thread's calls to one function on one worker are dispatched in the order made. A call runs at
  * most once. A sender that gets far ahead of its peer is made to wait, within the call's deadline;
- * in a handler or callback it gets MUSTER_EXHAUSTED instead. */
+ * in a handler or callback it may get 256 MiB ahead, and then gets MUSTER_EXHAUSTED instead. */
 #ifndef MUSTER_CALL_H
 #define MUSTER_CALL_H
 

@@ -81,8 +81,11 @@ static muster_status depart(muster_agent *agent, const char *what, void (*start)
     agent->phase = MU_AGENT_DEPARTING;
     start(&agent->core);
     mu_runtime_wait(agent->runtime, &departure->done, MU_NEVER);
-    /* The store's own liveness timeout bounds the wait for those who do not go. */
-    return close_down(agent, &departure->error, departure->released ? MU_NEVER : FAILURE_LINGER);
+    const mu_errand *errand = &departure->errand;
+    mu_time left = mu_time_add(errand->started, errand->timeout);
+    if (left != MU_NEVER)
+        left = left > mu_core_now(&agent->core) ? left - mu_core_now(&agent->core) : 0;
+    return close_down(agent, &departure->error, departure->released ? left : FAILURE_LINGER);
 }
 
 muster_status muster_shutdown(muster_agent *agent) {
