@@ -108,7 +108,14 @@ static void a_handler_that_gets_too_far_ahead_is_refused(void) {
     latch_wait(&refused, 1);
     assert_outcome(refusal, MUSTER_EXHAUSTED, "\"worker1\"", "was not sent");
     assert_int_equal(refusal.delivery, MUSTER_NOT_SENT);
+    assert_true(accepted >= 4);
+
+    /* Delivering the whole reserve takes too long under the thread sanitizer. */
     latch_raise(&gate);
+    if (SANITIZED) {
+        job_abandon();
+        return;
+    }
     job_finish(MUSTER_OK, NULL);
     assert_int_equal(latch_count(&blocked), accepted);
 }

@@ -40,7 +40,7 @@ static void check_sizes(int from, size_t largest) {
 }
 
 static void every_power_of_two_and_its_neighbours_arrive_intact(void) {
-    check_sizes(0, 32 * MIB);
+    check_sizes(0, (SANITIZED ? 8 : 32) * MIB);
 }
 
 static void every_size_arrives_intact_at_oneself(void) {
