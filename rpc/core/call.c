@@ -123,9 +123,7 @@ muster_status mu_call_start(mu_call *call, mu_error *error) {
                             "dispatched there; wait for some before making more",
                             peer->credit[account].spent >> 20);
 
-    /* Activity would lift a hold on calls, and this one is subject to it. */
-    core->busy++;
-    core->activity += !core->departure.holding;
+    mu_core_begin_own_work(core);
     core->counters.calls_started++;
     call->references++;
     call->peer = peer;
@@ -177,7 +175,7 @@ static void post_callback(mu_call *call) {
     call->references++;
     call->task.ops = &ops;
     call->task.lingers = &core->callbacks_linger;
-    mu_core_begin_work(core);
+    mu_core_begin_own_work(core);
     mu_scheduler_post(core->host.scheduler, &call->task);
 }
 
@@ -227,6 +225,12 @@ static void set_failure(mu_call *call, muster_status status, muster_delivery del
                        .detail = call->detail ? call->detail : muster_status_text(status)};
 }
 
+static muster_delivery delivery_so_far(const mu_call *call) {
+    if (call->stage == MU_CALL_CUT)
+        return call->outcome.delivery;
+    return call->outgoing ? MUSTER_NOT_SENT : MUSTER_MAY_HAVE_RUN;
+}
+
 /* Takes back a call that has not been sent whole. The callee returns the credit for one that it has
  * begun to receive. */
 static void recall(mu_call *call) {
@@ -265,7 +269,9 @@ void mu_call_cut(mu_call *call, const mu_error *why) {
         retire(call);
         return;
     }
-    set_failure(call, why->status, MUSTER_MAY_HAVE_RUN, why->text);
+    set_failure(call, why->status, delivery_so_far(call), why->text);
+    if (call->outgoing)
+        recall(call);
     move(call, MU_CALL_CUT, &call->peer->cut);
     mu_time left =
         call->flags & MU_FLAG_ONE_WAY ? MU_NEVER : call->deadline - mu_core_now(call->core);
@@ -275,7 +281,7 @@ void mu_call_cut(mu_call *call, const mu_error *why) {
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {
     if (call->completed.happened)
         return;
-    set_failure(call, status, call->outgoing ? MUSTER_NOT_SENT : MUSTER_MAY_HAVE_RUN, detail);
+    set_failure(call, status, delivery_so_far(call), detail);
     complete(call);
     if (call->stage != MU_CALL_SENT) {
         retire(call);

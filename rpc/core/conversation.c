@@ -100,7 +100,7 @@ static void clear(mu_peer *peer, const mu_error *why) {
     if (peer->pipe) {
         mu_outgoing *begun = peer->pipe->writer.streams[MU_REQUESTS].message;
         if (begun)
-            mu_call_fail(begun->call, why, MUSTER_NOT_SENT);
+            mu_call_cut(begun->call, why);
         mu_pipe_destroy(peer->pipe);
     }
     mu_list_splice(&peer->replies, &peer->streamed_replies);
@@ -134,7 +134,8 @@ void mu_conversation_end(mu_peer *peer, const mu_error *why, muster_delivery del
         mu_call *call = mu_call_of(node);
         mu_call_fail(call, why, call->replying ? MUSTER_MAY_HAVE_RUN : delivery);
     }
-    fail_all(&peer->cut, why, MUSTER_MAY_HAVE_RUN);
+    mu_list_each (node, &peer->cut)
+        mu_call_fail(mu_call_of(node), why, mu_call_of(node)->outcome.delivery);
     mu_timer_stop(peer->core->host.agenda, &peer->cut_grace);
     mu_request_cancel_orphans(peer, why->status);
 }

@@ -42,6 +42,8 @@ struct mu_core {
     uint64_t incarnation, sequence, epoch;
 
     mu_table peers, functions, calls, requests;
+    mu_list ended_peers; /* oldest first */
+    size_t ended_peer_count;
     uint64_t last_id;
     size_t calls_alive;    /* these may outlive mu_core_destroy(), and point here until they go */
     bool callbacks_linger; /* for the scheduler */
@@ -81,12 +83,19 @@ static inline mu_time mu_core_now(const mu_core *core) {
     return core->host.agenda->now;
 }
 
-/* Brackets anything that shutdown must wait for. */
+/* These bracket anything that shutdown must wait for. Work that comes from outside shows that the
+ * round of votes cannot be the last, and so lifts a hold on calls. Work of our own shows no such
+ * thing, and counts as activity only once the hold is over. */
 static inline void mu_core_begin_work(mu_core *core) {
     core->busy++;
     core->activity++;
     if (core->departure.holding)
         mu_departure_release(core);
+}
+
+static inline void mu_core_begin_own_work(mu_core *core) {
+    core->busy++;
+    core->activity += !core->departure.holding;
 }
 
 static inline void mu_core_end_work(mu_core *core) {

@@ -41,7 +41,7 @@ void mu_departure_poke(mu_core *core) {
 
 void mu_departure_release(mu_core *core) {
     core->departure.holding = false;
-    core->activity += core->calls.count; /* those that were held */
+    core->activity += core->busy; /* what began during the hold */
     if (!core->calls.count)
         return;
     mu_peer_each(peer, core) if (peer->unsent_bytes) mu_peer_wake(peer);

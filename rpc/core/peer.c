@@ -16,6 +16,12 @@ enum {
     DIAL_ATTEMPTS = 8
 };
 
+/* An incarnation that has ended is remembered, to refuse it if it was only cut off and dials again.
+ * One that has been forgotten is found out by the look-up that follows its dial. */
+enum {
+    ENDED_PEERS_KEPT = 256
+};
+
 static void advance(mu_action *action);
 static void on_lookup(mu_store_operation *operation, const mu_store_answer *answer);
 
@@ -51,6 +57,7 @@ mu_peer *mu_peer_get(mu_core *core, const char *name) {
     mu_action_init(&peer->advance, advance);
     mu_timer_init(&peer->retry, on_retry);
     mu_list_init(&peer->pool_node);
+    mu_list_init(&peer->ended_node);
     mu_conversation_init(peer);
     mu_table_insert(&core->peers, &peer->node, mu_hash(name, strlen(name)));
     if (strcmp(name, core->name) == 0) {
@@ -77,7 +84,24 @@ static void stop_dialling(mu_peer *peer) {
     peer->dial_error = NULL;
 }
 
+static void forget_end(mu_peer *peer) {
+    peer->core->ended_peer_count -= mu_list_linked(&peer->ended_node);
+    mu_list_remove(&peer->ended_node);
+}
+
+static void remember_end(mu_peer *peer) {
+    mu_core *core = peer->core;
+    forget_end(peer);
+    mu_list_append(&core->ended_peers, &peer->ended_node);
+    if (++core->ended_peer_count > ENDED_PEERS_KEPT) {
+        mu_peer *oldest = mu_container(core->ended_peers.next, mu_peer, ended_node);
+        forget_end(oldest);
+        mu_peer_wake(oldest);
+    }
+}
+
 void mu_peer_destroy(mu_peer *peer) {
+    forget_end(peer);
     mu_request_destroy_all(peer);
     mu_action_cancel(&peer->advance);
     mu_table_remove(&peer->core->peers, &peer->node);
@@ -112,6 +136,7 @@ static void depart(mu_peer *peer, muster_status how, muster_delivery delivery) {
                  how == MUSTER_DIED ? "died" : "left the job");
     mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why.text);
     end_incarnation(peer, &why, delivery);
+    remember_end(peer);
 }
 
 void mu_peer_said_farewell(mu_peer *peer) {
@@ -151,6 +176,7 @@ static muster_status adopt(mu_peer *peer, const mu_member *member, mu_error *err
         peer->conversation = 0;
     free(peer->address);
     peer->address = address;
+    forget_end(peer);
     peer->state = MU_PEER_LIVE;
     peer->rank = member->rank;
     peer->incarnation = member->incarnation;
@@ -269,7 +295,7 @@ static void advance_unknown(mu_peer *peer) {
         return;
     if (peer->unsent_bytes)
         look_up(peer);
-    else if (mu_list_empty(&peer->requests))
+    else if (mu_list_empty(&peer->requests) && !mu_list_linked(&peer->ended_node))
         mu_peer_destroy(peer);
 }
 
