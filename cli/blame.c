@@ -35,7 +35,7 @@ int mu_blame_exit_status(const mu_worker *worker) {
     return WIFSIGNALED(status) ? MU_EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void mu_blame_report(const mu_worker *worker, bool stopping) {
+void mu_blame_report(const mu_worker *worker, const char *sequel) {
     int status = worker->wait_status;
     char how[96];
     if (WIFSIGNALED(status))
@@ -45,6 +45,5 @@ void mu_blame_report(const mu_worker *worker, bool stopping) {
     else
         snprintf(how, sizeof how, "exited with status %d", WEXITSTATUS(status));
     mu_output_say(worker->workers->output, "%s (rank %d, pid %d) %s%s", worker->name, worker->rank,
-                  worker->pid, how,
-                  stopping && worker->workers->running ? "; stopping the job" : "");
+                  worker->pid, how, worker->workers->running ? sequel : "");
 }

@@ -10,7 +10,7 @@ const mu_worker *mu_blame_choose(const mu_worker *suspect, const mu_worker *fail
 /* As a shell gives it: the exit code, or 128 plus the signal. */
 int mu_blame_exit_status(const mu_worker *worker);
 
-/* Says who failed and how, and that any others are being stopped if `stopping` is set. */
-void mu_blame_report(const mu_worker *worker, bool stopping);
+/* Says who failed and how, and then `sequel` if other workers are running. */
+void mu_blame_report(const mu_worker *worker, const char *sequel);
 
 #endif

@@ -11,6 +11,7 @@
 
 enum {
     LAUNCHER_OWN = 40, /* two loops, a listener, signals, messages, and a worker being started */
+    LEASE_OWN = 8,     /* a loop and a store session */
     WORKER_OWN = 64,
 };
 
@@ -39,11 +40,12 @@ static void grow_table(int size) {
         close(fd);
 }
 
-int mu_descriptors_reserve(int worker_count, bool hosts_store, struct rlimit *worker_limit) {
+int mu_descriptors_reserve(const mu_plan *plan, bool hosts_store, struct rlimit *worker_limit) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
+    int worker_count = plan->worker_count;
     int each = hosts_store ? 3 : 2;
-    int own = LAUNCHER_OWN;
+    int own = LAUNCHER_OWN + (plan->world_size ? 0 : LEASE_OWN);
     mu_descriptors_highest(&own);
     int needed = worker_count * each + own;
     if (limit.rlim_max < (rlim_t)needed)
@@ -57,7 +59,8 @@ int mu_descriptors_reserve(int worker_count, bool hosts_store, struct rlimit *wo
 
     /* Enough for a pipe to every other worker beside the share that an agent leaves free, and no
      * more, since a program that uses select() relies on a low limit. */
-    rlim_t hub = (rlim_t)worker_count + (rlim_t)worker_count / 8 + WORKER_OWN;
+    rlim_t peers = (rlim_t)(plan->world_size ? plan->world_size : worker_count);
+    rlim_t hub = peers + peers / 8 + WORKER_OWN;
     *worker_limit = limit;
     if (limit.rlim_cur < hub)
         worker_limit->rlim_cur = hub < limit.rlim_max ? hub : limit.rlim_max;

@@ -5,9 +5,11 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 
+#include "plan.h"
+
 /* Raises the launcher's limit, and works out the workers'. Returns 0, or complains and returns an
  * exit status. Call it before any thread starts. */
-int mu_descriptors_reserve(int worker_count, bool hosts_store, struct rlimit *worker_limit);
+int mu_descriptors_reserve(const mu_plan *plan, bool hosts_store, struct rlimit *worker_limit);
 
 /* The highest that is open, or -1 if that cannot be known. `count` may be NULL. */
 int mu_descriptors_highest(int *count);

@@ -4,7 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
+
+#include "command.h"
+
+static const struct {
+    const char *word;
+    muster_switch mode;
+} modes[] = {{"auto", MUSTER_AUTO}, {"yes", MUSTER_ON},    {"on", MUSTER_ON},
+             {"true", MUSTER_ON},   {"1", MUSTER_ON},      {"no", MUSTER_OFF},
+             {"off", MUSTER_OFF},   {"false", MUSTER_OFF}, {"0", MUSTER_OFF}};
 
 const char *mu_variable(const char *name, char *buffer, size_t capacity) {
     const char *value = getenv(name);
@@ -17,6 +27,18 @@ const char *mu_variable(const char *name, char *buffer, size_t capacity) {
         size--;
     snprintf(buffer, capacity, "%.*s", (int)size, value);
     return size ? buffer : NULL;
+}
+
+int mu_variable_switch(const char *name, muster_switch *mode) {
+    char buffer[64];
+    const char *word = mu_variable(name, buffer, sizeof buffer);
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
+        if (strcasecmp(word ? word : "auto", modes[i].word) == 0) {
+            *mode = modes[i].mode;
+            return 0;
+        }
+    }
+    return mu_complain(MU_EXIT_USAGE, "%s: \"%s\" is not valid; use auto, yes or no", name, buffer);
 }
 
 /* The index of the own entry with the same name as `entry`, or the count if there is none. */

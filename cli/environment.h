@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <muster/options.h>
+
 /* Starts from zero. What is set here hides the launcher's own variable of that name. */
 typedef struct mu_environment {
     char **own; /* "NAME=VALUE", or "NAME" to hide alone */
@@ -14,6 +16,9 @@ typedef struct mu_environment {
 
 /* Copies the value without surrounding white space. NULL if that leaves nothing. */
 const char *mu_variable(const char *name, char *buffer, size_t capacity);
+
+/* Unset is MUSTER_AUTO. Returns 0, or complains and returns an exit status. */
+int mu_variable_switch(const char *name, muster_switch *mode);
 
 /* A NULL value removes the variable. Both return false without memory. */
 bool mu_environment_set(mu_environment *environment, const char *name, const char *value);

@@ -8,31 +8,15 @@
 #include "environment.h"
 #include "signals.h"
 
-static const struct {
-    const char *word;
-    muster_switch mode;
-} modes[] = {{"auto", MUSTER_AUTO}, {"yes", MUSTER_ON},    {"on", MUSTER_ON},
-             {"true", MUSTER_ON},   {"1", MUSTER_ON},      {"no", MUSTER_OFF},
-             {"off", MUSTER_OFF},   {"false", MUSTER_OFF}, {"0", MUSTER_OFF}};
-
-int mu_hosting_decide(mu_hosting *hosting, const char *url) {
+int mu_hosting_decide(mu_hosting *hosting, const char *url, bool invites) {
     hosting->url = url ? url : "tcp://127.0.0.1:0";
-    hosting->shared = url != NULL;
+    hosting->shared = url || invites;
     hosting->by_rank_zero = url && strncasecmp(url, "file://", strlen("file://")) == 0;
     if (!url || hosting->by_rank_zero) {
         hosting->mode = url ? MUSTER_OFF : MUSTER_ON;
         return 0;
     }
-    char buffer[64];
-    const char *word = mu_variable("MUSTER_STORE_HOST", buffer, sizeof buffer);
-    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
-        if (strcasecmp(word ? word : "auto", modes[i].word) == 0) {
-            hosting->mode = modes[i].mode;
-            return 0;
-        }
-    }
-    return mu_complain(MU_EXIT_USAGE, "MUSTER_STORE_HOST: \"%s\" is not valid; use auto, yes or no",
-                       buffer);
+    return mu_variable_switch("MUSTER_STORE_HOST", &hosting->mode);
 }
 
 /* A line that finds the pipe full is dropped: the store must not wait for a slow reader. */

@@ -6,6 +6,8 @@
 
 #include "command.h"
 #include "descriptors.h"
+#include "invitation.h"
+#include "lease.h"
 #include "signals.h"
 #include "supervisor.h"
 
@@ -13,6 +15,7 @@ typedef struct launch {
     const mu_plan *plan;
     mu_supervisor supervisor;
     mu_spawner spawner;
+    mu_lease lease;
     mu_environment environment;
     uv_loop_t loop;
     sigset_t signals;
@@ -29,7 +32,28 @@ static bool describe_job(mu_environment *environment, const mu_plan *plan,
            (hosting->by_rank_zero || mu_environment_set(environment, "MUSTER_STORE_HOST", "no")) &&
            mu_environment_set(environment, "MUSTER_JOB", plan->job) &&
            mu_environment_set(environment, "MUSTER_NAME", NULL) &&
-           mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", plan->worker_count);
+           mu_environment_set(environment, "MUSTER_ELASTIC", plan->world_size ? NULL : "on") &&
+           (plan->world_size
+                ? mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", plan->world_size)
+                : mu_environment_set(environment, "MUSTER_WORLD_SIZE", NULL));
+}
+
+static int settle_ranks(launch *self) {
+    const mu_plan *plan = self->plan;
+    const mu_hosting *hosting = &self->supervisor.hosting;
+    int *first_rank = &self->supervisor.workers.first_rank;
+    *first_rank = plan->first_rank == MU_ANY_RANK ? 0 : plan->first_rank;
+    /* A store that rank 0 hosts is not there to be asked. */
+    if (plan->world_size || hosting->by_rank_zero)
+        return 0;
+
+    /* The store may be long in coming, and with no worker yet a signal can simply end this. */
+    sigset_t blocked;
+    mu_signals_admit_interruptions(&blocked);
+    int status = mu_lease_take(&self->lease, plan, hosting->url);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    *first_rank = self->lease.first;
+    return status;
 }
 
 static int supervise(launch *self) {
@@ -47,11 +71,14 @@ static int supervise(launch *self) {
         return cannot_launch(-self->store_log_fd);
 
     int status = mu_hosting_start(&supervisor->hosting, self->store_log_fd);
-    if (status)
+    if (status || (status = settle_ranks(self)))
         return status;
     if (!describe_job(&self->environment, self->plan, &supervisor->hosting))
         return cannot_launch(ENOMEM);
+    if (!self->plan->world_size)
+        mu_invite_workers(&supervisor->workers, &supervisor->hosting);
     status = mu_supervisor_run(supervisor, &self->loop, self->signal_fd);
+    mu_lease_release(&self->lease);
     if (!supervisor->interruption)
         mu_hosting_outstay_guests(&supervisor->hosting, &self->signals);
     return status;
@@ -78,6 +105,7 @@ static int run_loop(launch *self) {
                                        .context = supervisor};
     status = supervise(self);
 
+    mu_lease_release(&self->lease);
     mu_hosting_stop(&supervisor->hosting);
     uv_walk(&self->loop, close_handle, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);
@@ -97,9 +125,10 @@ int mu_launch(const mu_plan *plan) {
     launch self = {.plan = plan, .signal_fd = -1, .store_log_fd = -1};
     mu_hosting *hosting = &self.supervisor.hosting;
     struct rlimit limit;
-    int status = mu_hosting_decide(hosting, plan->store);
+    int status = mu_hosting_decide(hosting, plan->store,
+                                   !plan->world_size || plan->on_failure == MU_FAILURE_CONTINUES);
     if (!status)
-        status = mu_descriptors_reserve(plan->worker_count, hosting->mode != MUSTER_OFF, &limit);
+        status = mu_descriptors_reserve(plan, hosting->mode != MUSTER_OFF, &limit);
     if (status)
         return status;
     mu_signals_block(mu_supervised_signals, &self.signals);

@@ -11,18 +11,26 @@
 #include "program.h"
 
 enum {
-    MAX_WORKERS = 1 << 20,
-    DEFAULT_GRACE_S = 5,
+    DEFAULT_GRACE_S = 5
 };
 
 #define REFUSE(...) mu_command_refuse(&mu_run_command, __VA_ARGS__)
 
-static int parse_worker_count(const char *text) {
+static int parse_number(const char *flag, const char *text, int least, int most) {
     char *end;
-    long count = strtol(text, &end, 10);
-    if (*end || count < 1 || count > MAX_WORKERS)
-        REFUSE("-n: \"%s\" is not valid; use a whole number from 1 to %d", text, MAX_WORKERS);
-    return (int)count;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || number < least || number > most)
+        REFUSE("%s: \"%s\" is not valid; use a whole number from %d to %d", flag, text, least,
+               most);
+    return (int)number;
+}
+
+static mu_on_failure parse_on_failure(const char *text) {
+    if (!strcmp(text, "stop"))
+        return MU_FAILURE_STOPS;
+    if (!strcmp(text, "continue"))
+        return MU_FAILURE_CONTINUES;
+    REFUSE("--on-failure: \"%s\" is not valid; use stop or continue", text);
 }
 
 static mu_labelling parse_labelling(const char *text) {
@@ -34,10 +42,18 @@ static mu_labelling parse_labelling(const char *text) {
     REFUSE("--label: \"%s\" is not valid; use always, never or auto", text);
 }
 
-static void parse_flags(mu_plan *plan, int argc, char **argv) {
+static void parse_flags(mu_plan *plan, bool *elastic, int argc, char **argv) {
     for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;) {
         if (flag == 'n')
-            plan->worker_count = parse_worker_count(optarg);
+            plan->worker_count = parse_number("-n", optarg, 1, MU_MAX_WORKERS);
+        else if (flag == 'w')
+            plan->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
+        else if (flag == 'r')
+            plan->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
+        else if (flag == 'f')
+            plan->on_failure = parse_on_failure(optarg);
+        else if (flag == 'e')
+            *elastic = true;
         else if (flag == 's')
             plan->store = optarg;
         else if (flag == 'j')
@@ -52,6 +68,24 @@ static void parse_flags(mu_plan *plan, int argc, char **argv) {
         REFUSE("the number of workers is missing; give -n N before the program");
     if (optind == argc)
         REFUSE("the program to run is missing");
+}
+
+static void settle_size(mu_plan *plan, bool elastic) {
+    if (elastic && plan->world_size)
+        REFUSE("an elastic job has no fixed size; give --elastic or --world-size, not both");
+    if (!plan->on_failure)
+        plan->on_failure = elastic ? MU_FAILURE_CONTINUES : MU_FAILURE_STOPS;
+    if (elastic)
+        return;
+    if (!plan->world_size)
+        plan->world_size = plan->worker_count;
+    int last = (plan->first_rank == MU_ANY_RANK ? 0 : plan->first_rank) + plan->worker_count - 1;
+    if (last >= plan->world_size)
+        REFUSE("rank %d does not fit in a world size of %d; give the whole job's --world-size",
+               last, plan->world_size);
+    if (plan->worker_count < plan->world_size && (!plan->store || !plan->job))
+        REFUSE("these are %d of %d workers; give --store and --job, so that they meet the others",
+               plan->worker_count, plan->world_size);
 }
 
 /* One refusal here is kinder than the same from every worker. */
@@ -74,14 +108,19 @@ static const char *make_job_id(char *id, size_t capacity) {
 }
 
 static int run_main(int argc, char **argv) {
-    mu_plan plan = {.grace = DEFAULT_GRACE_S};
-    parse_flags(&plan, argc, argv);
+    mu_plan plan = {.first_rank = MU_ANY_RANK, .grace = DEFAULT_GRACE_S};
+    bool elastic = false;
+    parse_flags(&plan, &elastic, argc, argv);
+    muster_switch variable = MUSTER_AUTO;
+    if (!elastic && !plan.world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
+        return MU_EXIT_USAGE;
     char store[2 * PATH_MAX];
     char job[2 * MUSTER_MAX_NAME];
     if (!plan.store)
         plan.store = mu_variable("MUSTER_STORE", store, sizeof store);
     if (!plan.job)
         plan.job = mu_variable("MUSTER_JOB", job, sizeof job);
+    settle_size(&plan, elastic || variable == MUSTER_ON);
     if (!plan.job)
         plan.job = make_job_id(job, sizeof job);
     check_job_name(plan.job);
@@ -100,6 +139,12 @@ const mu_command mu_run_command = {
         "  --store URL       the job's store, hosted here if its address is this host's and free\n"
         "                    (default: MUSTER_STORE, else a free port on loopback)\n"
         "  --job NAME        the job's name (default: MUSTER_JOB, else a fresh one)\n"
+        "  --on-failure WHAT stop the other workers, or continue (default: stop, but continue\n"
+        "                    with --elastic); either way the status is the first failure's\n"
+        "  --elastic         the job has no fixed size; the same --store and --job add to it\n"
+        "  --world-size W    these workers are part of a job of W, as a replacement is\n"
+        "  --first-rank R    the first of their ranks (default: 0, or with --elastic the next\n"
+        "                    that no launcher holds)\n"
         "  --label WHEN      put \"[worker3] \" before lines: always, never or auto (default:\n"
         "                    auto, which is standard error, and standard output on a terminal)\n"
         "  --grace DURATION  how long workers have to stop before they are killed (default: 5s)\n",
@@ -108,6 +153,10 @@ const mu_command mu_run_command = {
     .long_flags = (const struct option[]){{"workers", required_argument, NULL, 'n'},
                                           {"store", required_argument, NULL, 's'},
                                           {"job", required_argument, NULL, 'j'},
+                                          {"on-failure", required_argument, NULL, 'f'},
+                                          {"elastic", no_argument, NULL, 'e'},
+                                          {"world-size", required_argument, NULL, 'w'},
+                                          {"first-rank", required_argument, NULL, 'r'},
                                           {"label", required_argument, NULL, 'l'},
                                           {"grace", required_argument, NULL, 'g'},
                                           {"help", no_argument, NULL, 'h'},

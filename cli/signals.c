@@ -32,6 +32,15 @@ bool mu_signal_interrupts(int number) {
     return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
+void mu_signals_admit_interruptions(sigset_t *previous) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (int number = 1; number < NSIG; number++)
+        if (mu_signal_interrupts(number))
+            sigaddset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, previous);
+}
+
 const char *mu_signal_name(int number) {
     static char name[24];
     const char *abbreviation = sigabbrev_np(number);

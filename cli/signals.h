@@ -13,6 +13,9 @@ void mu_signals_block(const int *numbers, sigset_t *set);
 /* SIGINT, SIGTERM, SIGHUP and SIGQUIT. */
 bool mu_signal_interrupts(int number);
 
+/* Lets those four have their usual effect on this thread, and gives the mask to go back to. */
+void mu_signals_admit_interruptions(sigset_t *previous);
+
 /* Such as "SIGTERM". Valid until the next call. */
 const char *mu_signal_name(int number);
 

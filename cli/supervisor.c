@@ -6,6 +6,7 @@
 
 #include "blame.h"
 #include "command.h"
+#include "invitation.h"
 #include "signals.h"
 
 enum {
@@ -44,7 +45,7 @@ static void enter(mu_supervisor *supervisor, mu_phase phase, uint64_t millisecon
 static void name_culprit(mu_supervisor *supervisor) {
     mu_workers_sweep(&supervisor->workers);
     decide(supervisor, mu_blame_exit_status(supervisor->suspect));
-    mu_blame_report(supervisor->suspect, true);
+    mu_blame_report(supervisor->suspect, "; stopping the job");
 }
 
 static void stop(mu_supervisor *supervisor, int number) {
@@ -127,9 +128,30 @@ static void on_start_turn(uv_idle_t *idle) {
     }
 }
 
+/* Reports at once, but lets failures that came together settle the status as they do in a stop. */
+static void go_on_without(mu_supervisor *supervisor, const mu_worker *worker) {
+    if (!supervisor->suspect)
+        supervisor->failed_at = worker->ended_at;
+    if (worker->ended_at <= supervisor->failed_at + SETTLE_MS * UINT64_C(1000000)) {
+        supervisor->suspect = mu_blame_choose(supervisor->suspect, worker);
+        supervisor->status = mu_blame_exit_status(supervisor->suspect);
+    }
+    mu_blame_report(worker, "; the others go on");
+
+    const mu_workers *workers = &supervisor->workers;
+    bool took_store = supervisor->hosting.by_rank_zero && worker->rank == 0;
+    if (workers->plan->world_size && workers->running && !took_store)
+        mu_invite_replacement(worker, &supervisor->hosting);
+}
+
 void mu_supervisor_on_exit(void *context, const mu_worker *worker) {
     mu_supervisor *supervisor = context;
     int status = mu_blame_exit_status(worker);
+    if (status && supervisor->phase == MU_PHASE_RUNNING &&
+        supervisor->workers.plan->on_failure == MU_FAILURE_CONTINUES) {
+        go_on_without(supervisor, worker);
+        return;
+    }
     if (!status || supervisor->status)
         return;
     if (supervisor->phase == MU_PHASE_RUNNING)
@@ -141,7 +163,7 @@ void mu_supervisor_on_exit(void *context, const mu_worker *worker) {
     decide(supervisor, status);
     if (supervisor->phase == MU_PHASE_STOPPING &&
         status != MU_EXIT_SIGNAL + supervisor->interruption)
-        mu_blame_report(worker, false);
+        mu_blame_report(worker, "");
 }
 
 void mu_supervisor_on_reaped(void *context) {

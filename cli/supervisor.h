@@ -5,6 +5,7 @@
  *      +------ all exit 0 ------> LINGERING --+--> STOPPING --> KILLING
  *      +------ a signal, or output closes ----+
  *
+ * A job that continues after failures stays in RUNNING through them.
  * Any phase gives way to FLUSHING as soon as no worker and no stray is left. */
 #ifndef MU_CLI_SUPERVISOR_H
 #define MU_CLI_SUPERVISOR_H
@@ -31,7 +32,8 @@ typedef struct mu_supervisor {
 
     mu_phase phase;
     int status;               /* the launcher's own; the first cause to set it stands */
-    const mu_worker *suspect; /* while settling */
+    const mu_worker *suspect; /* the likeliest cause of the first failures */
+    uint64_t failed_at;       /* by uv_hrtime(): the first of them, in a job that continues */
     int interruption;         /* the first signal that asked the job to end */
     uint64_t interrupted_at;
     bool strays_asked;

@@ -93,11 +93,11 @@ int mu_workers_start_next(mu_workers *workers) {
     const mu_plan *plan = workers->plan;
     mu_worker *worker = &workers->all[workers->started];
     *worker = (mu_worker){.workers = workers,
-                          .rank = workers->started,
+                          .rank = workers->first_rank + workers->started,
                           .errors = {.on_end = on_errors_end, .context = worker}};
     snprintf(worker->name, sizeof worker->name, "worker%d", worker->rank);
     mu_spawn spawn = {
-        .path = plan->path, .arguments = plan->arguments, .reads_input = worker->rank == 0};
+        .path = plan->path, .arguments = plan->arguments, .reads_input = !workers->started};
     pid_t pid = spawn_worker(workers, worker, &spawn);
     if (pid < 0 && spawn.exec_failed) {
         mu_output_say(workers->output, "cannot run \"%s\": %s", plan->arguments[0],

@@ -29,6 +29,7 @@ typedef struct mu_workers {
     mu_spawner *spawner;
     mu_output *output;
     mu_environment *environment;
+    int first_rank; /* may be set later, but before any worker starts */
     void (*on_exit)(void *context, const mu_worker *worker);
     void (*on_reaped)(void *context); /* after any children have gone, workers or not */
     void *context;

@@ -92,6 +92,27 @@ void command_signal(const struct command *command, int number) {
     assert_return_code(kill(command->pid, number), 0);
 }
 
+struct command *command_follow(struct command *command, const char *label) {
+    command_await(command, label);
+    size_t start = (size_t)(strstr(command->output, label) - command->output) + strlen(label);
+    while (!strchr(command->output + start, '\n'))
+        if (!read_more(command))
+            reject(command, "ended in the line with", label);
+    const char *line = command->output + start;
+    return command_start("exec %.*s", (int)strcspn(line, "\n"), line);
+}
+
+pid_t command_worker(const struct command *launcher, int rank) {
+    struct command *search =
+        command_run(0,
+                    "for p in $(cat /proc/%d/task/*/children); do "
+                    "grep -qszx MUSTER_RANK=%d /proc/$p/environ && echo $p; done; true",
+                    launcher->pid, rank);
+    pid_t pid = (pid_t)strtol(search->output, NULL, 10);
+    assert_true(pid > 0);
+    return pid;
+}
+
 static const char *last_line(const struct command *command) {
     const char *newline = command->size ? memrchr(command->output, '\n', command->size - 1) : NULL;
     return newline ? newline + 1 : command->output;

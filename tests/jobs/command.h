@@ -38,6 +38,12 @@ struct command *command_finish(struct command *command, int status);
 
 void command_signal(const struct command *command, int number);
 
+/* Reads until a line holds `label`, and starts the rest of that line as a command. */
+struct command *command_follow(struct command *command, const char *label);
+
+/* The process id of the launcher's worker of this rank. */
+pid_t command_worker(const struct command *launcher, int rank);
+
 /* The number that follows `label` in the last line. */
 double command_figure(const struct command *command, const char *label);
 

@@ -1,0 +1,113 @@
+#include "invitation.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_"
+
+enum {
+    COMMAND_SIZE = 1900 /* leaves room for the rest of a message */
+};
+
+typedef enum reach {
+    THIS_HOST,
+    ANY_ADDRESS, /* a wildcard, which others cannot dial */
+    AS_WRITTEN,
+} reach;
+
+static reach reach_of(const mu_hosting *hosting) {
+    if (hosting->by_rank_zero)
+        return AS_WRITTEN;
+    const char *start = strstr(hosting->url, "//") + 2;
+    start += *start == '[';
+    char host[INET6_ADDRSTRLEN];
+    snprintf(host, sizeof host, "%.*s", (int)strcspn(start, start[-1] == '[' ? "]" : ":"), start);
+    struct in_addr four;
+    if (!strcasecmp(host, "localhost") || !strcmp(host, "::1") ||
+        (inet_pton(AF_INET, host, &four) == 1 && ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET))
+        return THIS_HOST;
+    return !strcmp(host, "0.0.0.0") || !strcmp(host, "::") ? ANY_ADDRESS : AS_WRITTEN;
+}
+
+/* A space, and then the word as a shell would need it. */
+static void put_word(FILE *text, const char *word) {
+    if (*word && !word[strspn(word, PLAIN)]) {
+        fprintf(text, " %s", word);
+        return;
+    }
+    fputs(" '", text);
+    for (; *word; word++)
+        if (*word == '\'')
+            fputs("'\\''", text);
+        else
+            fputc(*word, text);
+    fputc('\'', text);
+}
+
+/* Arguments that do not fit on one line are left out, never cut. */
+static void put_program(FILE *text, char **arguments) {
+    long start = ftell(text);
+    bool one_line = true;
+    for (char **argument = arguments; *argument; argument++) {
+        one_line = one_line && !strchr(*argument, '\n');
+        put_word(text, *argument);
+    }
+    if (one_line && ftell(text) < COMMAND_SIZE)
+        return;
+    fseek(text, start, SEEK_SET);
+    fputs(" PROGRAM...", text);
+}
+
+static void say_command(const mu_workers *workers, const char *purpose, const char *url,
+                        const char *flags) {
+    char *command = NULL;
+    size_t size;
+    FILE *text = open_memstream(&command, &size);
+    if (!text)
+        return;
+    fprintf(text, "muster run %s --store", flags);
+    put_word(text, url);
+    fputs(" --job", text);
+    put_word(text, workers->plan->job);
+    fputs(" -n 1 --", text);
+    put_program(text, workers->plan->arguments);
+    if (fclose(text) == 0 && command)
+        mu_output_say(workers->output, "to %s: %.*s", purpose, (int)size, command);
+    free(command);
+}
+
+void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
+    int first = workers->first_rank;
+    int end = first + workers->plan->worker_count;
+    if (end - first == 1)
+        mu_output_say(workers->output, "starting rank %d of an elastic job", first);
+    else
+        mu_output_say(workers->output, "starting ranks %d to %d of an elastic job", first, end - 1);
+
+    char flags[48] = "--elastic";
+    if (hosting->by_rank_zero)
+        snprintf(flags, sizeof flags, "--elastic --first-rank %d", end);
+    say_command(workers, "add workers", hosting->url, flags);
+
+    char host[HOST_NAME_MAX + 1] = "HOST";
+    gethostname(host, sizeof host - 1);
+    if (hosting->server && reach_of(hosting) == THIS_HOST)
+        mu_output_say(workers->output,
+                      "only this host reaches that store; for others, start the job with --store "
+                      "tcp://%s:0",
+                      host);
+    else if (hosting->server && reach_of(hosting) == ANY_ADDRESS)
+        mu_output_say(workers->output, "on another host, give --store tcp://%s%s", host,
+                      strrchr(hosting->url, ':'));
+}
+
+void mu_invite_replacement(const mu_worker *worker, const mu_hosting *hosting) {
+    char purpose[48];
+    char flags[64];
+    snprintf(purpose, sizeof purpose, "replace %s", worker->name);
+    snprintf(flags, sizeof flags, "--world-size %d --first-rank %d",
+             worker->workers->plan->world_size, worker->rank);
+    say_command(worker->workers, purpose, hosting->url, flags);
+}
