@@ -11,6 +11,8 @@
 
 #include <muster/muster.h>
 
+#define DRAIN_SECONDS 2
+
 static atomic_bool stopping;
 static bool failed;
 
@@ -39,7 +41,7 @@ int main(void) {
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
-    muster_agent *agent = muster_agent_new(NULL);
+    muster_agent *agent = muster_agent_new(&(muster_options){.shutdown_timeout = DRAIN_SECONDS});
     if (!agent || muster_register(agent, "echo", echo, NULL, NULL) != MUSTER_OK) {
         fprintf(stderr, "echo_server: %s\n", muster_last_error()->message);
         muster_agent_free(agent);
@@ -57,10 +59,12 @@ int main(void) {
     int received;
     sigwait(&signals, &received);
 
-    /* muster_shutdown() would wait for workers that got no signal, and so would muster_leave() in
-     * a worker that hosts the store. The job still sees this worker leave rather than die. */
+    /* muster_shutdown() would wait for workers that got no signal. Leaving finishes the calls in
+     * progress, and keeps a store that is hosted here for the others until the time is up. It fails
+     * at once if the join is still waiting. */
     stopping = true;
-    muster_shutdown_now(agent);
+    if (muster_leave(agent) != MUSTER_OK)
+        muster_shutdown_now(agent);
     pthread_join(joiner, NULL);
     muster_agent_free(agent);
     return failed;

@@ -69,7 +69,7 @@ static void a_signalled_server_leaves_and_the_job_goes_on(void **state) {
     muster_agent_free(agent);
 }
 
-static void a_server_that_hosts_the_store_does_not_wait_for_the_others(void **state) {
+static void a_server_that_hosts_the_store_stays_only_a_while_for_the_others(void **state) {
     char store[] = "file:///tmp/muster-echo-XXXXXX/store";
     char *folder = store + strlen("file://"), *slash = strrchr(store, '/');
     *slash = '\0';
@@ -80,7 +80,7 @@ static void a_server_that_hosts_the_store_does_not_wait_for_the_others(void **st
     muster_agent *agent = join_as_rank_1(store);
     command_await(server, "worker0 is serving");
     command_signal(server, SIGTERM);
-    command_finish(server, 0);
+    command_await(command_finish(server, 0), "stopping the store after");
     muster_agent_free(agent);
 
     *slash = '\0';
@@ -122,7 +122,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(echo_returns_the_body_and_the_tensors),
         command_test(a_signalled_server_leaves_and_the_job_goes_on),
-        command_test(a_server_that_hosts_the_store_does_not_wait_for_the_others),
+        command_test(a_server_that_hosts_the_store_stays_only_a_while_for_the_others),
         command_test(a_signal_ends_a_join_that_still_waits),
         command_test(a_failed_join_is_reported),
         command_test(servers_that_are_all_signalled_exit_cleanly),
