@@ -4,14 +4,13 @@
 
 #include <muster/muster.h>
 
-#define EXIT_USAGE 2
+#include "complain.h"
 
 /* Each takes the arguments from its own name on, and returns the exit status. */
 int calls_main(int argc, char **argv);
+int callers_main(int argc, char **argv);
+int sessions_main(int argc, char **argv);
 int topology_main(int argc, char **argv);
-
-/* Prints one line to standard error, and returns false. */
-bool fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Whether the status is MUSTER_OK. Prints this thread's error if not. */
 bool succeeded(muster_status status);

@@ -1,10 +1,10 @@
 /* Picks the subcommand. */
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commands.h"
+#include "hold.h"
 
 static const struct command {
     const char *name;
@@ -13,18 +13,10 @@ static const struct command {
 } commands[] = {
     {"topology", topology_main, "what a pattern of calls costs a whole job"},
     {"calls", calls_main, "latency, call rate and bandwidth between two workers"},
+    {"callers", callers_main, "many workers calling one"},
+    {"sessions", sessions_main, "many agents in one process joining through a store run apart"},
     {0},
 };
-
-bool fail(const char *format, ...) {
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "muster-bench: %s\n", text);
-    return false;
-}
 
 bool succeeded(muster_status status) {
     return status == MUSTER_OK || fail("%s", muster_last_error()->message);
@@ -39,6 +31,7 @@ static void print_usage(FILE *stream) {
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    hold_prepare();
     if (argc > 1) {
         for (const struct command *command = commands; command->name; command++)
             if (strcmp(argv[1], command->name) == 0)

@@ -1,16 +1,16 @@
 /* `muster-bench topology`: every worker calls the targets that a shape gives it, and rank 0 reports
  * what that cost the job. The tallies travel through the store, so they open no pipe. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include <muster/store.h>
 
 #include "commands.h"
 #include "flags.h"
+#include "hold.h"
+#include "question.h"
 #include "statistics.h"
 
 #define WINDOW 32 /* calls that a worker has in flight */
@@ -32,10 +32,11 @@ struct settings {
     int rounds;
     int degree;
     int seed;
+    int bytes;
     double hold;
 };
 
-struct question {
+struct query {
     uint32_t caller;
     uint32_t round;
 };
@@ -61,19 +62,31 @@ struct totals {
     uint64_t store_operations_peak;
 };
 
-static uint64_t answer_to(struct question question, int callee) {
-    return mix(mix(question.caller, (uint64_t)callee), question.round);
+static uint64_t answer_to(struct query query, int callee) {
+    return mix(mix(query.caller, (uint64_t)callee), query.round);
+}
+
+/* Describes the bulk data that goes with every call, if any does. */
+static struct question load_of(size_t size) {
+    return question_make(0, size, true);
 }
 
 static void answer(muster_request *request, void *context) {
     const muster_message *message = muster_request_message(request);
-    struct question question;
-    if (message->body_size != sizeof question) {
-        muster_reply_error(request, 1, "a question has %zu bytes", sizeof question);
+    struct query query;
+    if (message->body_size != sizeof query) {
+        muster_reply_error(request, 1, "a query has %zu bytes", sizeof query);
         return;
     }
-    memcpy(&question, message->body, sizeof question);
-    uint64_t value = answer_to(question, muster_rank(muster_request_agent(request)));
+    if (message->tensor_count) {
+        struct question load = load_of(message->tensors[0].size);
+        if (!bulk_matches(&load, 0, message->tensors[0].data, load.bulk_size)) {
+            muster_reply_error(request, 1, "the data differs from what was sent");
+            return;
+        }
+    }
+    memcpy(&query, message->body, sizeof query);
+    uint64_t value = answer_to(query, muster_rank(muster_request_agent(request)));
     muster_reply(request, &(muster_message){.body = &value, .body_size = sizeof value});
 }
 
@@ -111,12 +124,16 @@ static int choose_targets(const struct settings *settings, int rank, int workers
     return count;
 }
 
-static bool start_call(muster_agent *agent, struct call *call, int callee, int round) {
-    struct question question = {(uint32_t)muster_rank(agent), (uint32_t)round};
-    muster_message message = {.body = &question, .body_size = sizeof question};
+static bool start_call(muster_agent *agent, struct call *call, int callee, int round,
+                       const muster_tensor *load) {
+    struct query query = {(uint32_t)muster_rank(agent), (uint32_t)round};
+    muster_message message = {.body = &query,
+                              .body_size = sizeof query,
+                              .tensors = load,
+                              .tensor_count = load->size ? 1 : 0};
     muster_worker worker;
     call->callee = callee;
-    call->expected = answer_to(question, callee);
+    call->expected = answer_to(query, callee);
     return succeeded(muster_worker_by_rank(agent, callee, &worker)) &&
            succeeded(
                muster_call_async(agent, worker.name, "answer", &message, NULL, &call->future));
@@ -139,8 +156,14 @@ static bool finish_call(struct call *call, uint64_t *answered) {
 static bool call_targets(muster_agent *agent, const struct settings *settings, uint64_t *answered) {
     int workers = muster_world_size(agent);
     int *targets = malloc((size_t)workers * sizeof *targets);
-    if (!targets)
+    struct question question = load_of((size_t)settings->bytes);
+    muster_tensor load = {.data = malloc(question.bulk_size + 1), .size = question.bulk_size};
+    if (!targets || !load.data) {
+        free(targets);
+        free(load.data);
         return fail("out of memory");
+    }
+    bulk_write(&question, load.data);
     int count = choose_targets(settings, muster_rank(agent), workers, targets);
 
     struct call window[WINDOW] = {0};
@@ -148,7 +171,7 @@ static bool call_targets(muster_agent *agent, const struct settings *settings, u
     for (int round = 0; ok && round < settings->rounds; round++) {
         for (int i = 0; ok && i < count; i++)
             ok = finish_call(&window[i % WINDOW], answered) &&
-                 start_call(agent, &window[i % WINDOW], targets[i], round);
+                 start_call(agent, &window[i % WINDOW], targets[i], round, &load);
         for (int i = 0; ok && i < WINDOW; i++)
             ok = finish_call(&window[i], answered);
     }
@@ -156,6 +179,7 @@ static bool call_targets(muster_agent *agent, const struct settings *settings, u
     for (int i = 0; i < WINDOW; i++)
         muster_future_free(window[i].future);
     free(targets);
+    free(load.data);
     return ok;
 }
 
@@ -201,12 +225,6 @@ static bool gather_tallies(muster_agent *agent, struct totals *totals) {
            fail("the store holds %zu tallies for %d workers", found, muster_world_size(agent));
 }
 
-static void idle(double seconds) {
-    struct timespec left = {.tv_sec = (time_t)seconds, .tv_nsec = (long)(fmod(seconds, 1) * 1e9)};
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
-        continue;
-}
-
 /* What one step of the run cost this worker. */
 struct cost {
     double seconds;
@@ -248,11 +266,8 @@ static bool run(muster_agent *agent, const struct settings *settings) {
         (reporter && !gather_tallies(agent, &totals)))
         return false;
 
-    if (settings->hold != NO_HOLD) {
-        if (reporter)
-            puts("holding");
-        idle(settings->hold);
-    }
+    if (settings->hold != NO_HOLD)
+        hold(settings->hold, reporter);
 
     if (!measure(muster_shutdown, agent, &shutdown))
         return false;
@@ -276,11 +291,13 @@ int topology_main(int argc, char **argv) {
         {"shape", "whom a worker calls: nobody, its successor, rank 0, its parent, some, or all",
          .choice = &settings.shape, .choices = shape_names, .required = true},
         {"rounds", "how often it calls each of them (1)", .number = &settings.rounds, .least = 1},
-        {"hold", "print \"holding\" when all have finished calling, and idle this long",
+        {"hold",
+         "print \"holding\" when all have finished calling, and idle this long or until SIGUSR1",
          .seconds = &settings.hold},
         {"degree", "how many others it calls in a random shape (4, or all if there are fewer)",
          .number = &settings.degree},
         {"seed", "picks those others (1)", .number = &settings.seed},
+        {"bytes", "the size of a tensor that goes with each call (0)", .number = &settings.bytes},
     };
     flags_parse(argc, argv, flags);
 

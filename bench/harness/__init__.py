@@ -1,0 +1,1 @@
+"""Runs the benchmark programs, watches them through /proc, and reports. See bench/run."""
