@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/sim/faults.h"
+#include "tests/sim/network.h"
 
 /* A restarted worker inherits its machine's partition from the store. */
 static bool is_stalled(const sim_worker *worker) {
@@ -70,19 +71,28 @@ static bool lost_touch(const sim_call *call) {
     return sim_harm.long_silence && pools_are_tight();
 }
 
-/* With the store in reach, a worker that has gone is reported as that, and not as a broken pipe. */
+/* A worker that has gone is reported as that, and not as a broken pipe, unless the news is slower
+ * than the call's deadline, or than the refusals of a machine that was plugged in again. */
 static bool missed_news(const sim_call *call) {
     sim_slot_each(callee, call->slot) {
+        bool rebooted = callee->host.state == SIM_UNPLUGGED && callee != sim_workers[call->slot];
         if (callee->core.state >= MU_CORE_PARTING &&
-            (is_stalled(call->caller) || is_stalled(callee)))
+            (is_stalled(call->caller) || is_stalled(callee) || rebooted ||
+             sim_now() >= call->deadline))
             return true;
     }
     return false;
 }
 
+/* A dial waits its turn at a full pool for only so long, which is short where faults are tried. */
+static bool queued_too_long(const sim_call *call) {
+    return sim_plan.faults && call->status == MUSTER_UNREACHABLE && pools_are_tight() &&
+           sim_network_is_overrun(call->slot);
+}
+
 static bool was_absent(const sim_call *call) {
     sim_slot_each(callee, call->slot) {
-        if (callee->claimed_at < call->started && callee->core.epoch == call->caller->core.epoch)
+        if (callee->claimed_at < call->asked_at && callee->core.epoch == call->caller->core.epoch)
             return false;
     }
     return true;
@@ -131,7 +141,8 @@ bool sim_blame_explains_call(const sim_call *call, const char *detail) {
                !was_owed_an_answer(call);
     case MUSTER_UNREACHABLE:
     case MUSTER_DISCONNECTED:
-        return names_callee(call, detail) && (lost_touch(call) || missed_news(call));
+        return names_callee(call, detail) &&
+               (lost_touch(call) || missed_news(call) || queued_too_long(call));
     case MUSTER_SHUT_DOWN:
         return caller->core.state >= MU_CORE_PARTING &&
                (unsent || caller->core.join.error.status != MUSTER_OK ||

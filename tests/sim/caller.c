@@ -111,12 +111,14 @@ static void call_back(muster_future *future, void *context) {
 
 static void count(const sim_call *call) {
     const mu_core *core = &call->caller->core;
+    const mu_credit *credit = &call->pending->peer->credit[MU_WINDOW];
     bool waits = call->pending->stage == MU_CALL_WAITING;
     sim_totals[SIM_CALLS]++;
     sim_totals[SIM_SELF_CALLS] += call->slot == call->caller->host.slot;
     sim_totals[SIM_NESTED_CALLS] += call->parent != NULL;
     sim_totals[SIM_SHUTDOWN_CALLS] += core->state == MU_CORE_SHUTTING_DOWN;
-    sim_totals[core->departure.holding ? SIM_HELD_CALLS : SIM_CREDIT_WAITS] += waits;
+    sim_totals[SIM_HELD_CALLS] += call->held;
+    sim_totals[SIM_CREDIT_WAITS] += credit->spent >= mu_credit_limit(MU_WINDOW) && waits;
     sim_totals[SIM_SLOWED_SENDERS] += call->pending->provisional;
 }
 

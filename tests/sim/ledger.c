@@ -23,10 +23,11 @@ const char *const sim_function_names[] = {"plain", "placed", "serial", "inline",
 static sim_call *calls[MAX_CALLS];
 static uint64_t call_count;
 static uint64_t called[SIM_SLOT_COUNT];
-static uint64_t sealed_epochs; /* a bit for each */
+static bool sealed[4 * SIM_MAX_WORKERS]; /* by epoch */
 
 void sim_ledger_init(void) {
-    call_count = sealed_epochs = 0;
+    call_count = 0;
+    memset(sealed, 0, sizeof sealed);
     memset(called, 0, sizeof called);
 }
 
@@ -45,6 +46,12 @@ sim_call *sim_ledger_open(sim_thread *thread, int slot, sim_function function, s
     if (style == SIM_BLOCKING || style == SIM_FUTURE)
         call->chain = thread->chain;
     thread->latest = call;
+    const mu_core *core = &thread->worker->core;
+    const mu_peer *peer = mu_peer_find(core, sim_slot_name(slot));
+    if (!peer || !peer->lookup.id)
+        thread->worker->asked_at[slot] = sim_now();
+    call->asked_at = thread->worker->asked_at[slot];
+    call->held = core->departure.holding;
     called[thread->worker->host.slot] |= sim_slot_bit(slot);
     return call;
 }
@@ -64,10 +71,6 @@ const char *sim_ledger_describe(const sim_call *call) {
              call->parent ? "nested " : "", styles[call->style], call->caller->host.name,
              sim_slot_name(call->slot), sim_function_names[call->function]);
     return text;
-}
-
-static uint64_t epoch_bit(const sim_worker *worker) {
-    return (uint64_t)1 << worker->core.epoch % 64;
 }
 
 /* A request that a fault has parted from its caller can turn up at any time, and so can what it
@@ -103,7 +106,7 @@ void sim_ledger_dispatched(sim_call *call, sim_worker *callee, mu_request *reque
             "intact messages", call, "did not arrive as it was made");
     call->ran_at = callee;
     call->request = request;
-    require(!(sealed_epochs & epoch_bit(callee)) || is_stray(call), QUIESCENCE, call,
+    require(!sealed[callee->core.epoch] || is_stray(call), QUIESCENCE, call,
             "ran after a shutdown had returned");
     check_order(call, callee);
 }
@@ -149,12 +152,12 @@ static bool is_bound_by(const sim_worker *worker, const sim_worker *verdict) {
 
 /* A call made after its worker's last vote is held back, and so is not in progress. */
 void sim_ledger_verdict(const sim_worker *worker) {
-    if (sealed_epochs & epoch_bit(worker))
+    if (sealed[worker->core.epoch])
         return;
-    sealed_epochs |= epoch_bit(worker);
+    sealed[worker->core.epoch] = true;
     for (uint64_t i = 0; i < call_count; i++) {
         const sim_call *call = calls[i];
-        bool sending = call->pending && call->pending->stage != MU_CALL_WAITING;
+        bool sending = call->pending && !(call->held && call->pending->stage == MU_CALL_WAITING);
         bool calling_back = call->ran_at && (call->callback_due || call->in_callback);
         bool serving = call->in_handler || (call->request && !call->request->cancelled);
         bool in_progress = (is_bound_by(call->caller, worker) && (sending || calling_back)) ||

@@ -40,6 +40,8 @@ struct sim_call {
     int depth;
     sim_chain chain;
     mu_time started, deadline;
+    mu_time asked_at; /* earlier than its start, if it shares a look-up that was under way */
+    bool held;        /* it was made after a vote that could be the last */
 
     /* At the caller. */
     mu_call *pending; /* until it completes */

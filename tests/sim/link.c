@@ -124,7 +124,8 @@ static ssize_t write_link(mu_link *link, const struct iovec *vectors, int count)
     if (self->ends_at <= sim_now() && self->end_errno != EPIPE)
         return -self->end_errno;
     size_t size = self->connected_at <= sim_now() ? smaller(wanted, room(self)) : 0;
-    if (self->written >= ALWAYS_TAKEN)
+    /* Room comes back only if the other end is heard from. */
+    if (self->written >= ALWAYS_TAKEN && !self->silent)
         size = perhaps_fewer(size);
     self->written += size;
     sim_trace(self->host->name, "link %d takes %zu of %zu", self->id, size, wanted);

@@ -44,6 +44,14 @@ static bool is_full(const sim_listener *listener) {
     return listener->port != SIM_STORE_PORT && listener->waiting >= sim_plan.backlog;
 }
 
+bool sim_network_is_overrun(int slot) {
+    for (int port = slot; port < PORT_COUNT; port += SIM_SLOT_COUNT)
+        if (ports[port] && ports[port]->waiting &&
+            sim_now() - ports[port]->last_accept < 5 * RETRANSMISSION)
+            return true;
+    return false;
+}
+
 static void announce(sim_listener *listener) {
     if (listener->waiting && !listener->announced && !listener->notice.armed)
         sim_host_alarm(listener->host, &listener->notice, sim_now());
@@ -154,6 +162,7 @@ static mu_link *accept_link(mu_transport *transport, mu_error *error) {
         return NULL;
     sim_link *link = take_waiting(listener);
     sim_trace(listener->host->name, "link %d is accepted", link->id);
+    listener->last_accept = sim_now();
     sim_link_adopt(link, listener->host);
     announce(listener);
     return hand_over(listener, link);

@@ -18,6 +18,7 @@ typedef struct sim_listener {
     mu_timer notice;
     bool announced, closed;
     int links, dialled; /* open now */
+    mu_time last_accept;
 } sim_listener;
 
 void sim_network_init(void);
@@ -31,6 +32,9 @@ sim_link *sim_network_dial(sim_host *host, int port);
 
 /* What is sent between two slots is held up until then. */
 void sim_network_partition(int a, int b, mu_time until);
+
+/* Whether dials wait for this slot although it has just accepted one. */
+bool sim_network_is_overrun(int slot);
 
 /* For links. */
 mu_time sim_network_arrival(int from_slot, int to_slot);

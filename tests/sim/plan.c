@@ -45,7 +45,7 @@ static void draw_network(sim_scenario *plan) {
     plan->window = (size_t)sim_pick(4096, 20000, 256 << 10, 4 << 20);
     plan->backlog = (int)sim_pick(1, 4, 4096, 4096);
     plan->ports = (int)sim_pick(2, 5, 1000, 1000, 1000, 1000, 1000, 1000);
-    plan->descriptors = (int)sim_pick(3, 6, 1000, 1000, 1000, 1000, 1000, 1000);
+    plan->descriptors = (int)sim_pick(2, 4, 1000, 1000, 1000, 1000, 1000, 1000);
     plan->short_percent = (int)sim_pick(0, 0, 10, 40);
     plan->shortage_percent = (int)sim_pick(0, 0, 0, 4);
 }

@@ -42,6 +42,7 @@ typedef struct sim_worker {
     bool suspect;       /* for so long that the store may have taken it for dead */
     bool jammed;        /* every handler thread was waiting */
     bool in_serial, in_inline;
+    mu_time asked_at[SIM_SLOT_COUNT]; /* for its latest look-up of each slot */
 } sim_worker;
 
 /* The latest in each slot. */
