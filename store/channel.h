@@ -30,8 +30,9 @@ typedef struct mu_channel_ops {
     void (*on_introduced)(mu_channel *channel, const ProtobufCMessage *introduction);
     void (*on_message)(mu_channel *channel, const ProtobufCMessage *message, size_t wire_size);
 
-    /* Must close the channel, and may send last words first. MUSTER_DISCONNECTED is a broken link
-     * and MUSTER_TIMED_OUT is silence. The text reads well after "the other end is gone: ". */
+    /* Must close the channel, and may send last words first. MUSTER_DISCONNECTED is a broken link.
+     * MUSTER_TIMED_OUT is silence, after which it may set a new patience instead. The text reads
+     * well after "the other end is gone: ". */
     void (*on_failure)(mu_channel *channel, const mu_error *error);
 } mu_channel_ops;
 

@@ -9,6 +9,7 @@
 typedef enum client_state {
     OPENING,
     READY,
+    SILENT, /* lost, but the link stays open in case the store has an expulsion to report */
     LOST,
     CLOSED,
 } client_state;
@@ -51,9 +52,15 @@ static void fail_pending(store_client *client) {
 }
 
 static void end(store_client *client, muster_status status, const char *cause) {
-    bool was_ready = client->state == READY;
-    client->state = LOST;
-    mu_channel_close(&client->channel);
+    bool was_silent = client->state == SILENT;
+    bool was_ready = client->state == READY || was_silent;
+    client->state = client->state == READY && status == MUSTER_TIMED_OUT ? SILENT : LOST;
+    if (client->state == SILENT)
+        mu_channel_set_patience(&client->channel, MU_NEVER);
+    else
+        mu_channel_close(&client->channel);
+    if (was_silent && status != MUSTER_EXPELLED)
+        return;
     if (!was_ready) {
         mu_error_set(&client->refusal, status, "%s", cause);
         client->options.on_failed(&client->store, &client->refusal);
@@ -62,9 +69,10 @@ static void end(store_client *client, muster_status status, const char *cause) {
     if (status == MUSTER_EXPELLED)
         mu_error_set(&client->refusal, status, "the store declared this worker dead: %s", cause);
     else
-        mu_error_set(&client->refusal, MUSTER_STORE_LOST, "the store is gone: %s", cause);
+        mu_error_set(&client->refusal, MUSTER_STORE_LOST, "the store is gone: %s%s", cause,
+                     client->state == SILENT ? " (or this worker is cut off from it)" : "");
     fail_pending(client);
-    if (client->state == LOST && client->store.on_lost)
+    if (client->state != CLOSED && client->store.on_lost)
         client->store.on_lost(&client->store, &client->refusal);
 }
 

@@ -8,15 +8,20 @@
  * that is dropped all the same dials again. */
 #define HANDSHAKE_TIMEOUT (10 * MU_SECOND)
 #define STRANGER_GRACE (2 * MU_SECOND)
+#define EXPULSION_PATIENCE (3600 * MU_SECOND)
 
 static mu_guest *guest_of(mu_channel *channel) {
     return mu_container(channel, mu_guest, channel);
 }
 
-static void end_guest(mu_guest *guest, const char *cause) {
-    mu_service *service = guest->service;
+static void hang_up(mu_guest *guest) {
     mu_channel_close(&guest->channel);
-    service->census.links--;
+    guest->service->census.links--;
+    mu_action_post(guest->service->options.agenda, &guest->dispose);
+}
+
+static void end_session(mu_guest *guest, const char *cause) {
+    mu_service *service = guest->service;
     service->census.strangers -= guest->state == MU_GUEST_STRANGER;
     service->census.workers -= guest->name != NULL;
     guest->state = MU_GUEST_ENDED;
@@ -27,10 +32,15 @@ static void end_guest(mu_guest *guest, const char *cause) {
     }
     mu_list_remove(&guest->node);
     mu_list_append(&service->ended, &guest->node);
-    mu_action_post(service->options.agenda, &guest->dispose);
+}
+
+static void end_guest(mu_guest *guest, const char *cause) {
+    hang_up(guest);
+    end_session(guest, cause);
 }
 
 static void free_guest(mu_guest *guest) {
+    mu_channel_close(&guest->channel);
     mu_action_cancel(&guest->dispose);
     mu_list_remove(&guest->node);
     mu_table_destroy(&guest->waits);
@@ -39,7 +49,7 @@ static void free_guest(mu_guest *guest) {
     free(guest);
 }
 
-static void expel(mu_guest *guest, const char *cause) {
+static void tell_of_expulsion(mu_guest *guest, const char *cause) {
     const mu_logger *logger = guest->service->options.logger;
     if (guest->seat)
         mu_log(logger, MUSTER_LOG_WARNING, "expelled worker \"%s\" (rank %d) of job \"%s\": %s",
@@ -47,7 +57,19 @@ static void expel(mu_guest *guest, const char *cause) {
     else
         mu_log(logger, MUSTER_LOG_INFO, "closed a connection: %s", cause);
     mu_guest_tell(guest, 0, MUSTER_EXPELLED, cause);
+}
+
+static void expel(mu_guest *guest, const char *cause) {
+    tell_of_expulsion(guest, cause);
     end_guest(guest, cause);
+}
+
+/* A worker that was cut off hears of this only if the link is still there when the cut heals. */
+static void expel_for_silence(mu_guest *guest, const char *cause) {
+    tell_of_expulsion(guest, cause);
+    mu_action_cancel(&guest->dispose);
+    mu_channel_set_patience(&guest->channel, EXPULSION_PATIENCE);
+    end_session(guest, cause);
 }
 
 static void dispose(mu_action *action) {
@@ -61,10 +83,15 @@ static void dispose(mu_action *action) {
 }
 
 static void on_failure(mu_channel *channel, const mu_error *error) {
-    if (error->status == MUSTER_DISCONNECTED)
-        end_guest(guest_of(channel), error->text);
+    mu_guest *guest = guest_of(channel);
+    if (guest->state == MU_GUEST_ENDED)
+        hang_up(guest);
+    else if (error->status == MUSTER_DISCONNECTED)
+        end_guest(guest, error->text);
+    else if (error->status == MUSTER_TIMED_OUT && guest->seat)
+        expel_for_silence(guest, error->text);
     else
-        expel(guest_of(channel), error->text);
+        expel(guest, error->text);
 }
 
 static muster_status admit(mu_guest *guest, const Mu__Store__Hello *hello, mu_error *error) {

@@ -261,10 +261,12 @@ static outcome host(search *s) {
     s->session->server = server;
     s->port_taken = MU_NEVER;
     endpoint.port = mu_server_port(server);
-    if (by_file(s))
-        strcpy(endpoint.host, "localhost");
-    s->location.endpoints[0] = endpoint;
+    s->location.endpoints[0] = s->location.endpoints[1] = endpoint;
     s->location.count = 1;
+    if (by_file(s)) { /* "localhost" may mean only the family that this host lacks */
+        strcpy(s->location.endpoints[0].host, "127.0.0.1");
+        strcpy(s->location.endpoints[s->location.count++].host, "::1");
+    }
     s->location.identity = mu_server_identity(server);
     if (by_file(s) &&
         mu_store_file_publish(settings, endpoint.port, s->location.identity, s->obstacle))

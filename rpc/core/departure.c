@@ -6,6 +6,9 @@
 #include "rpc/core/peer.h"
 #include "rpc/core/request.h"
 
+/* A worker that is parting accepts no dial, so one silent pipe must not keep the news from all. */
+#define PARTING_GRACE (500 * MU_MILLISECOND)
+
 static void conclude(mu_core *core, muster_status status, const char *cause) {
     mu_departure *departure = &core->departure;
     if (departure->done.happened)
@@ -19,6 +22,7 @@ void mu_departure_stop(mu_core *core, const mu_error *why) {
     core->departure.holding = false;
     mu_action_cancel(&core->departure.check);
     mu_timer_stop(core->host.agenda, &core->departure.timer);
+    mu_timer_stop(core->host.agenda, &core->departure.grace);
     conclude(core, why->status, why->text);
 }
 
@@ -69,8 +73,13 @@ static void on_vote(mu_wait *wait, const mu_store_answer *answer) {
 }
 
 static void on_left(mu_wait *wait, const mu_store_answer *answer) {
-    wait->core->departure.released = true;
-    finish(wait->core, answer->status, answer->text);
+    mu_core *core = wait->core;
+    core->departure.asking = false;
+    core->departure.released = true;
+    if (answer->status == MUSTER_OK)
+        mu_departure_poke(core);
+    else
+        finish(core, answer->status, answer->text);
 }
 
 static void ask(mu_core *core, const mu_store_operation *operation, mu_wait_callback next) {
@@ -98,11 +107,15 @@ static void check(mu_action *action) {
     if (core->state == MU_CORE_LEAVING && !core->busy) {
         core->state = MU_CORE_PARTING;
         mu_pool_part(core);
+        mu_timer_start(core->host.agenda, &departure->grace, PARTING_GRACE);
     }
+    bool tell = core->state == MU_CORE_PARTING && !departure->released;
     if (core->state == MU_CORE_SHUTTING_DOWN && !core->busy)
         vote(core);
-    else if (core->state == MU_CORE_PARTING && !core->pool.count)
+    else if (tell && (!core->pool.count || !departure->grace.armed))
         ask(core, &(mu_store_operation){.kind = MU_STORE_LEAVE}, on_left);
+    else if (core->state == MU_CORE_PARTING && !core->pool.count)
+        finish(core, MUSTER_OK, "");
     else if (!departure->timer.armed)
         mu_timer_start(core->host.agenda, &departure->timer,
                        mu_errand_delay(&departure->errand, core));
@@ -148,11 +161,16 @@ static void on_timer(mu_timer *timer) {
         mu_departure_poke(core);
 }
 
+static void on_grace(mu_timer *timer) {
+    mu_departure_poke(mu_container(timer, mu_core, departure.grace));
+}
+
 void mu_departure_init(mu_core *core) {
     mu_departure *departure = &core->departure;
     snprintf(departure->errand.subject, sizeof departure->errand.subject, "shutdown");
     mu_action_init(&departure->check, check);
     mu_timer_init(&departure->timer, on_timer);
+    mu_timer_init(&departure->grace, on_grace);
 }
 
 static void start(mu_core *core, mu_core_state state, const char *what) {

@@ -17,6 +17,7 @@ typedef struct mu_departure {
     bool asking; /* the wait is in progress */
     mu_action check;
     mu_timer timer; /* while the wait is for this worker itself */
+    mu_timer grace; /* for the farewells, before the store is told all the same */
 
     int64_t round;
     uint64_t voted_activity;

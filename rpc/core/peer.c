@@ -247,9 +247,15 @@ void mu_peer_dial_failed(mu_peer *peer, const mu_error *why) {
     bool hopeless = why->status == MUSTER_DENIED || why->status == MUSTER_TIMED_OUT;
     if (hopeless || ++peer->dial_failures >= DIAL_ATTEMPTS) {
         mu_error error;
-        mu_error_set(&error, why->status == MUSTER_DENIED ? why->status : MUSTER_UNREACHABLE,
-                     "cannot reach worker \"%s\" at %s: %s", peer->name,
-                     peer->address ? peer->address : "this process", why->text);
+        bool at_this_end = why->status == MUSTER_EXHAUSTED || why->status == MUSTER_NO_MEMORY;
+        if (at_this_end || why->status == MUSTER_DENIED)
+            mu_error_set(&error, why->status, "cannot dial worker \"%s\": %s", peer->name,
+                         why->text);
+        else
+            mu_error_set(&error, MUSTER_UNREACHABLE,
+                         "cannot reach worker \"%s\" at %s: %s; if it is behind a firewall or a "
+                         "port mapping, give it MUSTER_PORT_RANGE or MUSTER_ADVERTISE",
+                         peer->name, peer->address, why->text);
         peer->dial_failures = DIAL_ATTEMPTS;
         mu_conversation_fail_unsent(peer, &error);
         mu_join_meshed(peer, &error);

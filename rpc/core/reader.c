@@ -96,10 +96,11 @@ static muster_status on_credit(mu_peer *peer, const mu_frame *frame, mu_error *e
     return MUSTER_OK;
 }
 
-static muster_status on_bye(mu_pipe *pipe, mu_error *error) {
+static muster_status on_bye(mu_pipe *pipe, const mu_frame *frame, mu_error *error) {
     if (under_way(stream_of(pipe, 0)) || under_way(stream_of(pipe, MU_FLAG_REPLY)))
         return violation(error, "the pipe was closed inside a message");
     pipe->reader.bye_heard = true;
+    pipe->link->settled = frame->flags & MU_FLAG_ANSWER;
     if (pipe->state == MU_PIPE_OPEN)
         mu_pipe_close(pipe);
     return MUSTER_OK;
@@ -127,7 +128,7 @@ static muster_status on_frame(mu_pipe *pipe, const mu_frame *frame, mu_error *er
         mu_writer_signal(pipe, MU_FRAME_PONG);
         return MUSTER_OK;
     case MU_FRAME_BYE:
-        return on_bye(pipe, error);
+        return on_bye(pipe, frame, error);
     case MU_FRAME_FAREWELL:
         return error->status = MUSTER_LEFT;
     default:

@@ -141,7 +141,8 @@ struct mu_store {
 
     /* The owner's; either callback may be NULL. on_lost comes once, with MUSTER_STORE_LOST or
      * MUSTER_EXPELLED, after every pending operation has been answered with the same error. The
-     * backend keeps the session alive, and takes a store that is silent for too long as lost. */
+     * backend keeps the session alive, and takes a store that is silent for too long as lost. If
+     * that was a partition, on_lost comes again when it heals, with MUSTER_EXPELLED. */
     void (*on_member)(mu_store *store, const mu_member *member);
     void (*on_lost)(mu_store *store, const mu_error *error);
     void *owner;

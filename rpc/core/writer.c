@@ -173,7 +173,7 @@ static void stage(mu_pipe *pipe) {
         stage_messages(pipe);
     writer->has_carried = true;
     if (!stage_fragment(writer) && pipe->state == MU_PIPE_CLOSING) {
-        stage_bare(writer, MU_FRAME_BYE, 0, 0);
+        stage_bare(writer, MU_FRAME_BYE, pipe->reader.bye_heard ? MU_FLAG_ANSWER : 0, 0);
         pipe->state = MU_PIPE_BYE_SAID;
     }
 }

@@ -47,12 +47,22 @@ static void on_closed(uv_handle_t *handle) {
     free(handle->data);
 }
 
-void mu_socket_close(mu_socket *socket) {
+static void release(mu_socket *socket) {
     uv_close((uv_handle_t *)&socket->poll, on_closed);
     mu_loop_note_watch(socket->loop);
-    shutdown(socket->descriptor, SHUT_RDWR); /* a forked child may hold a copy */
     close(socket->descriptor);
     socket->descriptor = -1;
+}
+
+void mu_socket_close(mu_socket *socket) {
+    shutdown(socket->descriptor, SHUT_RDWR); /* a forked child may hold a copy */
+    release(socket);
+}
+
+void mu_socket_reset(mu_socket *socket) {
+    struct linger none = {.l_onoff = 1};
+    setsockopt(socket->descriptor, SOL_SOCKET, SO_LINGER, &none, sizeof none);
+    release(socket);
 }
 
 muster_status mu_socket_error(mu_error *error, int number, muster_status otherwise) {

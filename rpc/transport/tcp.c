@@ -80,7 +80,11 @@ static ssize_t link_read(mu_link *base, const struct iovec *vectors, int count) 
 }
 
 static void link_close(mu_link *base) {
-    mu_socket_close(&mu_container(base, tcp_link, link)->socket);
+    mu_socket *socket = &mu_container(base, tcp_link, link)->socket;
+    if (base->settled)
+        mu_socket_reset(socket);
+    else
+        mu_socket_close(socket);
 }
 
 static mu_link *open_link(tcp_link *link, mu_loop *loop, int descriptor, mu_error *error) {

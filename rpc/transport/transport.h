@@ -44,6 +44,9 @@ struct mu_link {
     void (*on_readable)(mu_link *link);
     void (*on_writable)(mu_link *link);
     void *owner;
+
+    /* The owner may set this before closing, if it knows that both ends have read all there is. */
+    bool settled;
 };
 
 typedef struct mu_transport mu_transport;

@@ -36,6 +36,7 @@ enum {
     MU_FLAG_REPLY = 1 << 4,    /* DATA, END: of the reply stream, not the request stream */
     MU_FLAG_ABORTED = 1 << 5,  /* END: drop the message */
     MU_FLAG_EXPIRED = 1 << 6,  /* CANCEL: because of the deadline */
+    MU_FLAG_ANSWER = 1 << 7,   /* BYE: the other end's has been read, so no byte is in flight */
 };
 
 typedef struct mu_frame {

@@ -72,9 +72,16 @@ static void the_most_tensors_arrive_with_empty_ones_among_them(void) {
         check_echo(0, &(muster_message){.tensors = tensors, .tensor_count = counts[i]});
 
     muster_message too_many = {.tensors = tensors, .tensor_count = countof(tensors)};
-    assert_int_not_equal(muster_call(worker(0), "worker1", "echo", &too_many, NULL, NULL),
-                         MUSTER_OK);
-    assert_not_sent(muster_last_error()->status, muster_last_error()->status, "65535");
+    assert_not_sent(muster_call(worker(0), "worker1", "echo", &too_many, NULL, NULL),
+                    MUSTER_TOO_LARGE, "65535");
+
+    static const int64_t empty_shape[MUSTER_MAX_DIMENSIONS];
+    for (size_t i = 0; i < countof(tensors); i++)
+        tensors[i] = (muster_tensor){.shape = empty_shape, .dimensions = MUSTER_MAX_DIMENSIONS};
+    check_echo(0, &(muster_message){.tensors = tensors, .tensor_count = 7900});
+    too_many.tensor_count = 8000;
+    assert_not_sent(muster_call(worker(0), "worker1", "echo", &too_many, NULL, NULL),
+                    MUSTER_TOO_LARGE, "describing the tensors", "4194304");
     free(data);
 }
 

@@ -106,7 +106,23 @@ static void silent_connections_are_closed_and_keep_nobody_out_meanwhile(void) {
     check_undisturbed();
 }
 
-SUITE(TCP_TEST(a_port_scan_leaves_nothing_behind), TCP_TEST(an_http_request_or_noise_is_hung_up_on),
+/* A worker greets a connection when it takes it. */
+static void a_crowd_of_silent_connections_is_taken_only_as_the_oldest_are_dropped(void) {
+    start_two_workers();
+    int silent[256 + 1];
+    char greeting[GREETING_SIZE];
+    for (size_t i = 0; i < countof(silent); i++) {
+        silent[i] = socket_connect(ports[1]);
+        assert_int_equal(recv(silent[i], greeting, sizeof greeting, MSG_WAITALL), sizeof greeting);
+    }
+    assert_int_equal(recv(silent[0], greeting, sizeof greeting, MSG_DONTWAIT), 0);
+    check_undisturbed();
+    for (size_t i = 0; i < countof(silent); i++)
+        close(silent[i]);
+}
+
+SUITE(TCP_TEST(a_crowd_of_silent_connections_is_taken_only_as_the_oldest_are_dropped),
+      TCP_TEST(a_port_scan_leaves_nothing_behind), TCP_TEST(an_http_request_or_noise_is_hung_up_on),
       TCP_TEST(a_huge_length_is_hung_up_on_and_reserves_no_memory),
       TCP_TEST(a_wrong_proof_of_the_token_is_hung_up_on),
       TCP_TEST(silent_connections_are_closed_and_keep_nobody_out_meanwhile))

@@ -136,6 +136,7 @@ static void a_refusal_names_the_source_the_value_and_the_remedy(void **state) {
     } cases[] = {
         {"RANK=-1", "MUSTER_RANK: \"-1\"", "from 0 to", {0}},
         {"", "option rank: -1", "from 0 to", {.rank = MUSTER_SET(-1)}},
+        {"WORLD_SIZE=1048577", "MUSTER_WORLD_SIZE: \"1048577\"", "from 1 to 1048576", {0}},
         {"WORLD_SIZE=0", "MUSTER_WORLD_SIZE: \"0\"", "from 1 to 1048576", {0}},
         {"MAX_PIPES=4294967298", "MUSTER_MAX_PIPES: \"4294967298\"", "from 2", {0}},
         {"", "option max_pipes: 1", "from 2", {.max_pipes = 1}},
