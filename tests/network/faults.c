@@ -140,7 +140,7 @@ static void set_ephemeral_ports(const char *host, const char *range) {
 static void a_call_with_no_port_to_dial_from_says_so_and_can_be_repeated(void) {
     start_three_hosts(STORE);
     set_ephemeral_ports("gamma", "6000 6000");
-    assert_undelivered(remote_do(2, step_call, "worker1/echo"), MUSTER_UNREACHABLE,
+    assert_undelivered(remote_do(2, step_call, "worker1/echo"), MUSTER_EXHAUSTED,
                        "ip_local_port_range");
     set_ephemeral_ports("gamma", "40000 40001");
     assert_reaches(2, 1);
