@@ -340,8 +340,9 @@ const char *mu_meeting_progress(const mu_meeting *meeting) {
     const char *label = !is_join(gate) ? "" : missing == 1 ? "rank " : "ranks ";
     mu_roll roll = {0};
     list_missing(&roll, meeting);
-    snprintf(progress->text, sizeof progress->text, "%zu of %zu workers arrived; missing %s%s",
-             meeting->arrivals.count, expected, label, mu_roll_finish(&roll, missing));
+    snprintf(progress->text, sizeof progress->text, "%zu of %zu workers arrived; missing %s%s%s",
+             meeting->arrivals.count, expected, label, mu_roll_finish(&roll, missing),
+             is_join(gate) ? gate->epoch->refusal : "");
     return progress->text;
 }
 

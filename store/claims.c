@@ -125,6 +125,15 @@ static void enrol(mu_guest *guest, mu_seat *seat, char *name) {
     guest->seat = seat;
 }
 
+/* It is likely the worker that the others are waiting for. They are told the cause, not the remedy.
+ */
+static muster_status note_refusal(mu_epoch *epoch, const mu_error *error) {
+    snprintf(epoch->refusal, sizeof epoch->refusal, " (one was refused: %.*s)",
+             (int)strcspn(error->text, ";"), error->text);
+    epoch->version++;
+    return error->status;
+}
+
 muster_status mu_serve_claim(mu_guest *guest, const mu_wire_request *request, mu_error *error) {
     mu_job *job = guest->job;
     if (check_claim(guest, request, error))
@@ -135,7 +144,7 @@ muster_status mu_serve_claim(mu_guest *guest, const mu_wire_request *request, mu
     if (epoch->sealed || mu_job_is_closing(job))
         return mu_error_set(error, MUSTER_SHUT_DOWN, "job \"%s\" has shut down", job->name);
     if (check_size(epoch, request, error))
-        return error->status;
+        return note_refusal(epoch, error);
 
     Mu__Store__Member wanted = *request->member;
     mu_name implied;
@@ -144,7 +153,7 @@ muster_status mu_serve_claim(mu_guest *guest, const mu_wire_request *request, mu
     if (!*wanted.name)
         wanted.name = default_name(wanted.rank, implied);
     if (check_unclaimed(epoch, request, &wanted, error))
-        return error->status;
+        return note_refusal(epoch, error);
     char *name = strdup(wanted.name);
     mu_seat *seat = name ? mu_seat_take(epoch, &wanted) : NULL;
     if (!seat) {

@@ -94,6 +94,7 @@ typedef struct mu_epoch {
 
     mu_join_state join;
     mu_error join_failure;
+    char refusal[MU_ERROR_SIZE / 2]; /* of the latest claim to be refused, or empty */
     mu_table barriers;
     mu_list barriers_of_all;
     mu_table barriers_by_worker; /* topics */

@@ -54,7 +54,8 @@ MUSTER_API const char *muster_request_caller(const muster_request *request);
 MUSTER_API const char *muster_request_function(const muster_request *request);
 MUSTER_API muster_agent *muster_request_agent(const muster_request *request);
 
-/* Seconds until the caller's deadline, or MUSTER_FOREVER. */
+/* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never quite 0, which as a timeout
+ * would mean the default, so it can be passed on to a nested call. */
 MUSTER_API double muster_request_time_left(const muster_request *request);
 
 /* MUSTER_OK while the caller still waits. Otherwise why it does not: MUSTER_CANCELLED,

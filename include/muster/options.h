@@ -88,7 +88,7 @@ typedef struct muster_options {
                                    * and only while that pays */
 
     /* Limits. */
-    int handler_threads;     /* 32 handlers run at once, not counting those that wait in Muster */
+    int handler_threads;     /* 32 run at once, those waiting in Muster aside; see max_threads */
     int max_threads;         /* 512 handlers in all; the upper half is kept for nested calls */
     size_t max_message_size; /* 16 GiB */
     size_t max_queued_bytes; /* 64 MiB wait for one peer before senders are slowed */

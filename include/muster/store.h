@@ -64,7 +64,7 @@ MUSTER_API muster_status muster_store_delete(muster_store *store, const char *ke
 MUSTER_API muster_status muster_store_list(muster_store *store, const char *prefix,
                                            muster_entry **entries, size_t *count);
 
-/* Waits until the key exists. `entry` may be NULL. */
+/* Waits until the key exists; a timeout of 0 just looks. `entry` may be NULL. */
 MUSTER_API muster_status muster_store_wait(muster_store *store, const char *key, double timeout,
                                            muster_entry **entry);
 
@@ -79,7 +79,7 @@ MUSTER_API muster_status muster_store_watch(muster_store *store, const char *pre
                                             muster_watch **watch);
 
 /* Ends a watch, before its store is freed. No callback is running when this returns, unless it is
- * the caller. */
+ * the caller, or the caller is an inline handler and so cannot wait. */
 MUSTER_API void muster_watch_free(muster_watch *watch);
 
 #endif

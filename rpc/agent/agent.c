@@ -6,6 +6,7 @@
 #include <muster/counters.h>
 
 #include "rpc/core/pipe.h"
+#include "rpc/core/request.h"
 
 /* How many small messages share a write. Few where a write is cheap, so that the peer can start on
  * them while we go on. */
@@ -66,6 +67,7 @@ void muster_agent_free(muster_agent *agent) {
     mu_session_linger(&agent->session, 0);
     mu_runtime_stop(agent->runtime);
     mu_session_destroy(&agent->session);
+    mu_request_release_abandoned(&agent->core); /* the user's code, so before locking */
     mu_runtime_lock(agent->runtime);
     mu_core_destroy(&agent->core);
     agent->phase = MU_AGENT_FREED;

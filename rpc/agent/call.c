@@ -32,18 +32,20 @@ static muster_status check_plan(mu_call_plan *plan, mu_time default_timeout, mu_
 
 /* A handler's calls are nested, and those that it could wait for carry on its chain. So are those
  * of another agent's inline task, which must no more wait for credit than ours. */
-static void inherit(mu_call_plan *plan, const mu_runtime *runtime) {
+static void inherit(mu_call_plan *plan, const mu_runtime *runtime, bool has_future) {
     const mu_task *any = mu_runtime_any_task();
     const mu_task *own = any ? mu_runtime_task(runtime) : NULL;
     if (own || (any && mu_task_is_inline(any)))
         plan->flags |= MU_FLAG_NESTED;
-    if (!(plan->flags & MU_FLAG_ONE_WAY) && !plan->options->callback)
+    if (has_future || (plan->flags & MU_FLAG_AWAITED))
         plan->parent = own;
 }
 
-/* Gives a call that is under way, with the lock held; or NULL, having reported why. */
+/* Gives a call that is under way, with the lock held and a reference to drop; or NULL, having
+ * reported why. The future is handed over first, since a callback may run, and free it, before this
+ * returns. */
 static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_message *message,
-                       const char *what) {
+                       const char *what, muster_future **future) {
     mu_error error;
     plan->options = plan->options ? plan->options : &default_options;
     if (check_plan(plan, agent ? agent->settings.call_timeout : 0, &error) ||
@@ -52,18 +54,26 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
         return NULL;
     }
     mu_runtime_note_call(agent->runtime);
-    inherit(plan, agent->runtime);
+    inherit(plan, agent->runtime, future);
     mu_call *call = mu_call_new(&agent->core, plan, message ? message : &empty_message, &error);
     if (call)
         mu_agent_copy(agent, call->outgoing);
     if (!call || mu_call_start(call, &error) != MUSTER_OK) {
         refuse(plan, &error);
     } else {
+        if (future) {
+            *future = call;
+            call->references++;
+        }
         if (call->provisional)
             mu_future_await(call, &call->admitted);
         if (!call->provisional)
             return call;
         mu_future_report(call);
+        if (future) {
+            *future = NULL;
+            call->references--;
+        }
     }
     if (call)
         mu_call_unref(call);
@@ -72,16 +82,15 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
 }
 
 /* The first call to a quiet peer leaves at once. */
-static void exit_after_submit(muster_agent *agent, mu_call *call, bool keep) {
+static void exit_after_submit(muster_agent *agent, mu_call *call) {
     const mu_peer *peer = call->peer;
-    if (!keep)
-        mu_call_unref(call);
+    mu_call_unref(call);
     mu_agent_exit_after_send(agent, peer, peer && !mu_list_empty(&peer->sent));
 }
 
 static muster_status call_and_wait(muster_agent *agent, mu_call_plan *plan,
                                    const muster_message *message, muster_message **result) {
-    mu_call *call = submit(agent, plan, message, "muster_call()");
+    mu_call *call = submit(agent, plan, message, "muster_call()", NULL);
     if (!call)
         return muster_last_error()->status;
     mu_future_await(call, &call->completed);
@@ -127,12 +136,10 @@ muster_status muster_call_async(muster_agent *agent, const char *worker, const c
                      "it has neither a future nor a callback; use muster_call_one_way()");
         return refuse(&plan, &error);
     }
-    mu_call *call = submit(agent, &plan, message, "muster_call_async()");
+    mu_call *call = submit(agent, &plan, message, "muster_call_async()", future);
     if (!call)
         return muster_last_error()->status;
-    if (future)
-        *future = call;
-    exit_after_submit(agent, call, future);
+    exit_after_submit(agent, call);
     return MUSTER_OK;
 }
 
@@ -140,9 +147,9 @@ muster_status muster_call_one_way(muster_agent *agent, const char *worker, const
                                   const muster_message *message,
                                   const muster_call_options *options) {
     mu_call_plan plan = {worker, function, options, .flags = MU_FLAG_ONE_WAY};
-    mu_call *call = submit(agent, &plan, message, "muster_call_one_way()");
+    mu_call *call = submit(agent, &plan, message, "muster_call_one_way()", NULL);
     if (!call)
         return muster_last_error()->status;
-    exit_after_submit(agent, call, false);
+    exit_after_submit(agent, call);
     return MUSTER_OK;
 }

@@ -41,7 +41,7 @@ double muster_request_time_left(const muster_request *request) {
     if (request->deadline == MU_NEVER)
         return MUSTER_FOREVER;
     mu_time left = request->deadline - mu_clock();
-    return left > 0 ? mu_time_seconds(left) : 0;
+    return mu_time_seconds(left > 0 ? left : 1);
 }
 
 muster_status muster_request_cancelled(const muster_request *request) {
@@ -68,7 +68,7 @@ static muster_status begin_answer(const mu_request *request, const char *what, m
     if (mu_runtime_check(agent->runtime, what, false, error) != MUSTER_OK)
         return error->status;
     mu_runtime_lock(agent->runtime);
-    if (!request->answered)
+    if (!request->answered && !request->answering)
         return MUSTER_OK;
     mu_error_set(error, MUSTER_INVALID,
                  "the request from \"%s\" for \"%s\" has been answered already",

@@ -54,8 +54,9 @@ static muster_status take_worker(const mu_store_answer *answer, void *context, m
 static const mu_peer *known_peer(const mu_core *core, const mu_store_operation *query) {
     if (query->key)
         return mu_peer_find(core, query->key);
-    mu_peer_each(peer,
-                 core) if (peer->state == MU_PEER_LIVE && peer->rank == query->number) return peer;
+    mu_peer_each (peer, core)
+        if (peer->state == MU_PEER_LIVE && peer->rank == query->number)
+            return peer;
     return NULL;
 }
 

@@ -102,6 +102,7 @@ void muster_shutdown_now(muster_agent *agent) {
         return;
     mu_error_set(&error, MUSTER_SHUT_DOWN, "this worker was shut down without waiting");
     mu_core_stop(&agent->core, &error);
+    agent->session.hurried = true;
     mu_session_close(&agent->session);
     mu_runtime_exit(agent->runtime);
 }

@@ -101,8 +101,12 @@ static bool wait_and_log(search *s, mu_event *event, mu_time until) {
     mu_time now = mu_clock();
     if (now >= s->next_log) {
         mu_log(&s->settings->logger, MUSTER_LOG_WARNING,
-               "still waiting for the store at %s after %.1f s: %s", s->url,
-               mu_time_seconds(now - s->began), s->obstacle->text);
+               "still waiting for the store at %s after %.1f s: %s%s", s->url,
+               mu_time_seconds(now - s->began), s->obstacle->text,
+               s->settings->rank < 0
+                   ? "; only a worker that is given MUSTER_RANK=0 or MUSTER_STORE_HOST=yes hosts "
+                     "it, else run `muster store serve`"
+                   : "");
         s->next_log = now + mu_log_interval(now - s->began);
     }
     return event->happened;

@@ -5,6 +5,8 @@
 #include "rpc/agent/watch.h"
 #include "store/server.h"
 
+#define HURRY_INTERVAL (200 * MU_MILLISECOND)
+
 typedef struct question {
     mu_store_operation operation;
     mu_agenda *agenda;
@@ -99,14 +101,17 @@ void mu_session_linger(muster_store *session, mu_time patience) {
     mu_time began = mu_clock();
     mu_time deadline = mu_time_add(began, patience);
     char workers[MU_ERROR_SIZE];
-    for (mu_time now = began; session->server && now < deadline;) {
-        mu_time until = mu_time_min(now + mu_log_interval(now - began), deadline);
-        if (mu_server_drain(session->server, until, workers))
+    mu_time next_log = mu_time_min(began + mu_log_interval(0), deadline);
+    for (mu_time now = began; session->server && now < deadline && !session->hurried;) {
+        if (mu_server_drain(session->server, mu_time_min(now + HURRY_INTERVAL, next_log), workers))
             break;
         now = mu_clock();
+        if (now < next_log)
+            continue;
         mu_log(logger, MUSTER_LOG_WARNING, "%s after %.0f s: it is in use by %s",
                now < deadline ? "still hosting the store" : "stopping the store",
                mu_time_seconds(now - began), workers);
+        next_log = mu_time_min(now + mu_log_interval(now - began), deadline);
     }
     stop_hosting(session);
 }

@@ -3,6 +3,8 @@
 #ifndef MU_AGENT_SESSION_H
 #define MU_AGENT_SESSION_H
 
+#include <stdatomic.h>
+
 #include <muster/store.h>
 #include <muster/store_server.h>
 
@@ -19,6 +21,7 @@ struct muster_store {
     mu_store *backend;           /* NULL until connected */
     mu_route route;              /* once connected */
     muster_store_server *server; /* if this process hosts the store */
+    atomic_bool hurried;         /* a host is to linger no longer */
     mu_event closed;
     mu_event *dialling; /* what mu_session_connect() waits for, or NULL */
     mu_list watches;

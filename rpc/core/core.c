@@ -3,6 +3,7 @@
 #include "rpc/core/function.h"
 #include "rpc/core/patrol.h"
 #include "rpc/core/peer.h"
+#include "rpc/core/request.h"
 
 void mu_core_init(mu_core *core, const mu_core_host *host) {
     *core = (mu_core){.host = *host, .rank = -1};
@@ -54,7 +55,8 @@ void mu_core_stop(mu_core *core, const mu_error *why) {
     bool member = core->state != MU_CORE_NEW && !core->departure.released;
     core->state = MU_CORE_STOPPED;
     core->stopped = *why;
-    mu_peer_each(peer, core) mu_peer_stop(peer, why);
+    mu_peer_each (peer, core)
+        mu_peer_stop(peer, why);
     mu_pool_close(core);
     mu_timer_stop(core->host.agenda, &core->patrol);
     mu_wait_fail_all(core, why);
@@ -65,8 +67,10 @@ void mu_core_stop(mu_core *core, const mu_error *why) {
 }
 
 void mu_core_destroy(mu_core *core) {
+    mu_request_release_abandoned(core);
     mu_cache_close(&core->cache);
-    mu_peer_each(peer, core) mu_peer_destroy(peer);
+    mu_peer_each (peer, core)
+        mu_peer_destroy(peer);
     mu_function_destroy_all(core);
     mu_table_destroy(&core->peers);
     mu_table_destroy(&core->calls);

@@ -33,7 +33,8 @@ typedef enum mu_core_state {
 struct mu_core {
     mu_core_host host;
     mu_core_state state;
-    mu_store *store;         /* from the join; the owner frees it */
+    mu_store *store; /* from the join; the owner frees it */
+    bool store_lost;
     mu_transport *transport; /* from the join; closed with the pool */
 
     /* Who this is. Fixed once it is a member. */

@@ -8,6 +8,7 @@
 
 /* A worker that is parting accepts no dial, so one silent pipe must not keep the news from all. */
 #define PARTING_GRACE (500 * MU_MILLISECOND)
+#define STRANDED_GRACE (10 * MU_SECOND)
 
 static void conclude(mu_core *core, muster_status status, const char *cause) {
     mu_departure *departure = &core->departure;
@@ -48,14 +49,39 @@ void mu_departure_release(mu_core *core) {
     core->activity += core->busy; /* what began during the hold */
     if (!core->calls.count)
         return;
-    mu_peer_each(peer, core) if (peer->unsent_bytes) mu_peer_wake(peer);
+    mu_peer_each (peer, core)
+        if (peer->unsent_bytes)
+            mu_peer_wake(peer);
+}
+
+static void strand(mu_core *core, const char *cause) {
+    mu_departure *departure = &core->departure;
+    mu_error_set(&departure->stranded, MUSTER_STORE_LOST, "%s", cause);
+    mu_departure_release(core);
+    departure->voted_activity = UINT64_MAX; /* so the quiet time starts now */
+    mu_departure_poke(core);
+}
+
+/* Whether a stranded worker has been left alone for long enough to give up. */
+static bool is_deserted(mu_core *core) {
+    mu_departure *departure = &core->departure;
+    if (!core->pool.count || !core->counters.requests_served)
+        return true;
+    if (departure->voted_activity != core->activity) {
+        departure->voted_activity = core->activity;
+        mu_timer_start(core->host.agenda, &departure->grace,
+                       mu_time_min(core->host.settings->liveness_timeout / 3, STRANDED_GRACE));
+    }
+    return !departure->grace.armed;
 }
 
 static void on_vote(mu_wait *wait, const mu_store_answer *answer) {
     mu_core *core = wait->core;
     mu_departure *departure = &core->departure;
     departure->asking = false;
-    if (answer->status != MUSTER_OK) {
+    if (answer->status == MUSTER_STORE_LOST && departure->had_store) {
+        strand(core, answer->text);
+    } else if (answer->status != MUSTER_OK) {
         finish(core, answer->status, answer->text);
     } else if (answer->number) {
         departure->round = answer->number;
@@ -110,8 +136,11 @@ static void check(mu_action *action) {
         mu_timer_start(core->host.agenda, &departure->grace, PARTING_GRACE);
     }
     bool tell = core->state == MU_CORE_PARTING && !departure->released;
-    if (core->state == MU_CORE_SHUTTING_DOWN && !core->busy)
+    bool idle = core->state == MU_CORE_SHUTTING_DOWN && !core->busy;
+    if (idle && !departure->stranded.status)
         vote(core);
+    else if (idle && is_deserted(core))
+        finish(core, departure->stranded.status, departure->stranded.text);
     else if (tell && (!core->pool.count || !departure->grace.armed))
         ask(core, &(mu_store_operation){.kind = MU_STORE_LEAVE}, on_left);
     else if (core->state == MU_CORE_PARTING && !core->pool.count)
@@ -150,7 +179,11 @@ static bool describe_peer(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
 static void on_timer(mu_timer *timer) {
     mu_core *core = mu_container(timer, mu_core, departure.timer);
     char example[MU_ERROR_SIZE] = "a callback has not returned";
-    mu_peer_each(peer, core) if (describe_peer(peer, example)) break;
+    if (!core->busy && core->departure.stranded.status)
+        snprintf(example, sizeof example, "the store is gone, and peers may still call");
+    mu_peer_each (peer, core)
+        if (describe_peer(peer, example))
+            break;
     char facts[MU_ERROR_SIZE];
     snprintf(facts, sizeof facts, "\"%s\" is busy (calls: %zu, requests: %zu); %s", core->name,
              core->calls.count, core->requests.count, example);
@@ -178,6 +211,7 @@ static void start(mu_core *core, mu_core_state state, const char *what) {
     core->state = state;
     core->activity++; /* so the first vote is never the last */
     departure->round = 1;
+    departure->had_store = !core->store_lost;
     mu_errand_start(&departure->errand, core, what, NULL, core->host.settings->shutdown_timeout);
     mu_departure_poke(core);
 }

@@ -5,6 +5,10 @@
  * the gap between two rounds, and since a caller is busy until its callee has answered, nothing was
  * in flight either. From a vote that could be the last, new calls are held back until the answer.
  *
+ * If the store is lost meanwhile there can be no verdict. A server spends its whole life in
+ * shutdown, so it is not stopped but stranded: it serves on until its callers have gone, or gone
+ * quiet.
+ *
  * Leaving waits until this worker is idle, says farewell on its pipes, and then tells the store. */
 #ifndef MU_CORE_DEPARTURE_H
 #define MU_CORE_DEPARTURE_H
@@ -17,11 +21,13 @@ typedef struct mu_departure {
     bool asking; /* the wait is in progress */
     mu_action check;
     mu_timer timer; /* while the wait is for this worker itself */
-    mu_timer grace; /* for the farewells, before the store is told all the same */
+    mu_timer grace; /* for farewells, or for a stranded worker's callers */
 
     int64_t round;
     uint64_t voted_activity;
     bool holding;
+    bool had_store; /* when the shutdown began */
+    mu_error stranded;
     bool released; /* the store needs no more word from this worker */
 
     mu_event done;

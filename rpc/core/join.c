@@ -134,6 +134,7 @@ static void on_lost(mu_store *store, const mu_error *error) {
     mu_core *core = store->owner;
     if (core->state == MU_CORE_STOPPED)
         return;
+    core->store_lost = true;
     mu_core_log(core, MUSTER_LOG_ERROR, "%s", error->text);
     if (error->status == MUSTER_EXPELLED)
         mu_core_stop(core, error);

@@ -59,7 +59,8 @@ static bool visit(mu_peer *peer) {
 static void patrol(mu_timer *timer) {
     mu_core *core = mu_container(timer, mu_core, patrol);
     bool again = false;
-    mu_peer_each(peer, core) again |= visit(peer);
+    mu_peer_each (peer, core)
+        again |= visit(peer);
     if (again)
         mu_patrol_start(core);
 }

@@ -46,7 +46,7 @@ void mu_pool_file(mu_pipe *pipe, mu_pool_list list) {
 
 void mu_pool_remove(mu_pipe *pipe) {
     unfile(pipe);
-    if (!--pipe->core->pool.count && pipe->core->state == MU_CORE_PARTING)
+    if (!--pipe->core->pool.count && pipe->core->state > MU_CORE_MEMBER)
         mu_departure_poke(pipe->core);
 }
 
@@ -113,6 +113,15 @@ static void make_room(mu_pool *pool, size_t wanted) {
     }
 }
 
+/* A ceiling can come down on dials under way. Those past its half must wait their turn again. */
+static bool take_back_dial(mu_core *core) {
+    mu_pool *pool = &core->pool;
+    if (pool->sizes[MU_POOL_DIALLING] <= limit(core) / 2)
+        return false;
+    mu_pipe_destroy(pipe_of(pool->lists[MU_POOL_DIALLING].previous));
+    return true;
+}
+
 /* False if the pool is too small for giving anything up to help. */
 static bool lower_ceiling(mu_core *core, const mu_error *why) {
     mu_pool *pool = &core->pool;
@@ -177,6 +186,8 @@ static void advance(mu_action *action) {
         if (!dials && !accepts)
             break;
         if (pool->count >= limit(core)) {
+            if (accepts && take_back_dial(core))
+                continue;
             make_room(pool, dials + accepts);
             break;
         }

@@ -300,7 +300,7 @@ static void end_notice(mu_task *task) {
 }
 
 static bool begin_notice(mu_task *task) {
-    if (!request_of(task)->answered)
+    if (!request_of(task)->answered && !request_of(task)->answering)
         return true;
     end_notice(task);
     return false;
@@ -372,6 +372,7 @@ void mu_request_cancel_orphans(mu_peer *peer, muster_status why) {
 mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *message,
                                 mu_error *error) {
     mu_descriptor descriptor = {.delivery = MUSTER_MAY_HAVE_RUN};
+    request->answering = true;
     bool echo = message == &request->parcel.message;
     muster_message emptied;
     if ((request->flags & MU_FLAG_ONE_WAY) || request->cancelled) {
@@ -426,11 +427,18 @@ static void end_release(mu_task *task) {
 
 static const mu_task_ops release_ops = {.run = run_release, .end = end_release};
 
-void mu_request_destroy_all(mu_peer *peer) {
-    mu_list_each (node, &peer->requests) {
-        mu_request *request = mu_container(node, mu_request, node);
-        if (request->release)
-            run_release(&request->task);
-        destroy(request);
+void mu_request_release_abandoned(mu_core *core) {
+    mu_peer_each (peer, core) {
+        mu_list_each (node, &peer->requests) {
+            mu_request *request = mu_container(node, mu_request, node);
+            if (request->release)
+                run_release(&request->task);
+            request->release = NULL;
+        }
     }
+}
+
+void mu_request_destroy_all(mu_peer *peer) {
+    mu_list_each (node, &peer->requests)
+        destroy(mu_container(node, mu_request, node));
 }

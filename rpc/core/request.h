@@ -36,7 +36,7 @@ struct muster_request {
     uint64_t credit; /* not yet returned */
     mu_time deadline;
     bool owes_reply;
-    bool answered;
+    bool answering, answered;
     bool counted; /* as work in progress */
     bool pinned;  /* a reply is being sent from its memory */
     mu_error *refusal;
@@ -75,6 +75,10 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
                                 mu_error *error);
 void mu_request_answer(mu_request *request, mu_outgoing *reply);
 void mu_request_fail(mu_request *request, muster_status status, int code, const char *text);
+
+/* Runs the release callbacks of deferred requests that were never answered. Once the scheduler has
+ * run dry nothing else touches requests, so this needs no lock. */
+void mu_request_release_abandoned(mu_core *core);
 
 void mu_request_unpin(mu_request *request);
 

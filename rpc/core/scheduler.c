@@ -108,6 +108,7 @@ static mu_task *take_turn(mu_strand *strand) {
 mu_task *mu_scheduler_take(mu_scheduler *scheduler) {
     for (mu_lane lane; (lane = mu_scheduler_open_lane(scheduler)) != MU_LANE_COUNT;) {
         mu_task *task = task_of(mu_list_pop(&scheduler->lanes[lane]));
+        scheduler->reserve_went_last = lane == MU_LANE_RESERVE;
         if (task->ops == &turn_ops)
             task = take_turn(task->strand);
         else if (!begin(task))
@@ -144,13 +145,17 @@ void mu_scheduler_finish(mu_scheduler *scheduler, mu_task *task) {
 }
 
 void mu_scheduler_block(mu_scheduler *scheduler, mu_task *task) {
-    scheduler->blocked++;
     if (task->strand) {
         task->strand->blocked = true;
         mu_list_each (node, &task->strand->tasks)
             if (reenters(task_of(node)))
                 refuse(task_of(node), true);
     }
+    mu_scheduler_pause(scheduler);
+}
+
+void mu_scheduler_pause(mu_scheduler *scheduler) {
+    scheduler->blocked++;
     if (jammed(scheduler))
         refuse_reserve(scheduler);
 }

@@ -56,6 +56,7 @@ typedef struct mu_scheduler {
     int running; /* on handler threads */
     int blocked; /* of those, waiting in Muster */
     bool running_inline;
+    bool reserve_went_last; /* the two lanes take turns */
 } mu_scheduler;
 
 void mu_scheduler_init(mu_scheduler *scheduler, int handler_threads, int max_threads);
@@ -73,8 +74,9 @@ mu_task *mu_scheduler_take(mu_scheduler *scheduler);
 mu_task *mu_scheduler_take_inline(mu_scheduler *scheduler);
 void mu_scheduler_finish(mu_scheduler *scheduler, mu_task *task);
 
-/* A running task starts or stops waiting in Muster. */
+/* A running task starts waiting in Muster, for calls or for something else; and stops. */
 void mu_scheduler_block(mu_scheduler *scheduler, mu_task *task);
+void mu_scheduler_pause(mu_scheduler *scheduler);
 void mu_scheduler_unblock(mu_scheduler *scheduler, mu_task *task);
 
 /* Whether nothing is queued or running. */
@@ -87,13 +89,14 @@ static inline bool mu_task_is_inline(const mu_task *task) {
 /* The lane from which a handler thread may take a task now, or MU_LANE_COUNT. */
 static inline mu_lane mu_scheduler_open_lane(const mu_scheduler *scheduler) {
     int running = scheduler->running;
-    if (!mu_list_empty(&scheduler->lanes[MU_LANE_RESERVE]) && running < scheduler->max_threads)
-        return MU_LANE_RESERVE;
-    if (!mu_list_empty(&scheduler->lanes[MU_LANE_ORDINARY]) &&
-        running - scheduler->blocked < scheduler->handler_threads &&
-        running < scheduler->max_threads / 2)
+    bool reserve =
+        !mu_list_empty(&scheduler->lanes[MU_LANE_RESERVE]) && running < scheduler->max_threads;
+    bool ordinary = !mu_list_empty(&scheduler->lanes[MU_LANE_ORDINARY]) &&
+                    running - scheduler->blocked < scheduler->handler_threads &&
+                    running < scheduler->max_threads / 2;
+    if (ordinary && (!reserve || scheduler->reserve_went_last))
         return MU_LANE_ORDINARY;
-    return MU_LANE_COUNT;
+    return reserve ? MU_LANE_RESERVE : MU_LANE_COUNT;
 }
 
 static inline bool mu_scheduler_ready(const mu_scheduler *scheduler) {

@@ -139,7 +139,7 @@ struct mu_store {
     const mu_store_ops *ops;
     uint64_t operations, bytes; /* as in muster_counters */
 
-    /* The owner's; either callback may be NULL. on_lost comes once, with MUSTER_STORE_LOST or
+    /* The owner's; either callback may be NULL. on_lost comes with MUSTER_STORE_LOST or
      * MUSTER_EXPELLED, after every pending operation has been answered with the same error. The
      * backend keeps the session alive, and takes a store that is silent for too long as lost. If
      * that was a partition, on_lost comes again when it heals, with MUSTER_EXPELLED. */

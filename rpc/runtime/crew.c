@@ -149,13 +149,16 @@ static bool rest(mu_runtime *runtime, mu_thread *self) {
     return woken || runtime->crew_size <= KEPT_THREADS;
 }
 
-static bool run_next_task(mu_runtime *runtime, mu_thread *self) {
-    mu_task *task = mu_scheduler_take_inline(&runtime->scheduler);
-    if (!task)
-        task = mu_scheduler_take(&runtime->scheduler);
-    if (!task)
+/* One of each kind, so that neither can starve the other. */
+static bool run_next_tasks(mu_runtime *runtime, mu_thread *self) {
+    mu_task *first = mu_scheduler_take_inline(&runtime->scheduler);
+    if (first)
+        mu_task_run(runtime, self, first);
+    mu_task *second = mu_scheduler_take(&runtime->scheduler);
+    if (second)
+        mu_task_run(runtime, self, second);
+    if (!first && !second)
         return false;
-    mu_task_run(runtime, self, task);
     if (!runtime->driver && runtime->loop.agenda.now - runtime->last_turn > TURN_INTERVAL) {
         mu_drive_once(runtime);
         mu_runtime_beat(runtime);
@@ -171,7 +174,7 @@ static bool step(mu_runtime *runtime, mu_thread *self) {
         stand_by(runtime, self);
         return true;
     }
-    if (run_next_task(runtime, self))
+    if (run_next_tasks(runtime, self))
         return true;
     if (runtime->state != MU_RUNTIME_RUNNING)
         return false;

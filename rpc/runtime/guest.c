@@ -30,7 +30,18 @@ void mu_guest_wake(mu_agenda *agenda, mu_event *event) {
         mu_thread_wake(runtime, mu_container(node, mu_thread, guest_node));
 }
 
-static void check_in(mu_runtime *runtime, mu_thread *self) {
+static void warn_if_crowded(mu_runtime *runtime) {
+    int limit = runtime->scheduler.max_threads / 2;
+    if (runtime->scheduler.blocked < limit || runtime->warned_of_crowding)
+        return;
+    runtime->warned_of_crowding = true;
+    mu_log(&runtime->settings->logger, MUSTER_LOG_WARNING,
+           "%d handlers are waiting in Muster, so only nested and serial requests are dispatched "
+           "for now; use muster_defer() rather than wait, or raise MUSTER_MAX_THREADS",
+           limit);
+}
+
+static void check_in(mu_runtime *runtime, mu_thread *self, bool for_calls) {
     mu_list_init(&self->node);
     mu_list_append(&runtime->guests, &self->guest_node);
     for (size_t i = 0; i < self->event_count; i++)
@@ -42,7 +53,11 @@ static void check_in(mu_runtime *runtime, mu_thread *self) {
         return;
     if (runtime->runner == handler)
         runtime->runner = NULL;
-    mu_scheduler_block(&runtime->scheduler, handler->task);
+    if (for_calls)
+        mu_scheduler_block(&runtime->scheduler, handler->task);
+    else
+        mu_scheduler_pause(&runtime->scheduler);
+    warn_if_crowded(runtime);
 }
 
 static void check_out(mu_runtime *runtime, mu_thread *self) {
@@ -67,7 +82,7 @@ bool mu_runtime_wait(mu_runtime *runtime, mu_event *event, mu_time deadline) {
     if (event->happened)
         return true;
     mu_thread self = {.events = &event, .event_count = 1, .deadline = deadline};
-    check_in(runtime, &self);
+    check_in(runtime, &self, false);
     while (!mu_guest_done(runtime, &self))
         park(runtime, &self);
     check_out(runtime, &self);
@@ -91,8 +106,12 @@ void mu_runtime_note_call(mu_runtime *runtime) {
 
 static void drive(mu_runtime *runtime, mu_thread *self) {
     mu_drive(runtime, self);
-    for (mu_task *task; (task = mu_scheduler_take_inline(&runtime->scheduler));)
+    /* What is left once our own wait is over falls to the next driver. */
+    for (mu_task *task; (task = mu_scheduler_take_inline(&runtime->scheduler));) {
         mu_task_run(runtime, self, task);
+        if (mu_guest_done(runtime, self))
+            break;
+    }
 }
 
 bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count,
@@ -100,7 +119,7 @@ bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count
     if (any_happened(events, count))
         return true;
     mu_thread self = {.events = events, .event_count = count, .deadline = deadline};
-    check_in(runtime, &self);
+    check_in(runtime, &self, true);
     while (!mu_guest_done(runtime, &self)) {
         /* Taking the loop from the crew and giving it back costs more than one hand-off. */
         if (runtime->driver && runtime->driver->crew_of && is_prompt(runtime))

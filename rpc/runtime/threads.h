@@ -70,6 +70,7 @@ struct mu_runtime {
     mu_list crew, idle;
     int crew_size, summoned;
     bool short_handed; /* the last thread could not be started, and that has been logged */
+    bool warned_of_crowding;
     mu_thread *standby, *retired;
     atomic_uint beat; /* moves while nothing is neglected; the standby reads it without the lock */
 };

@@ -4,8 +4,34 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Every open socket of the process. A forked child closes its copies, which it cannot use, and
+ * which would hide this process's death from its peers and its store for as long as the child
+ * lived. */
+static mu_list everyone = {&everyone, &everyone};
+static pthread_mutex_t everyone_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+
+static void lock_everyone(void) {
+    pthread_mutex_lock(&everyone_mutex);
+}
+
+static void unlock_everyone(void) {
+    pthread_mutex_unlock(&everyone_mutex);
+}
+
+static void close_inherited(void) {
+    for (mu_list *node; (node = mu_list_pop(&everyone));)
+        close(mu_container(node, mu_socket, node)->descriptor);
+    unlock_everyone();
+}
+
+static void watch_forks(void) {
+    pthread_atfork(lock_everyone, unlock_everyone, close_inherited);
+}
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
     mu_socket *socket = mu_container(poll, mu_socket, poll);
@@ -39,6 +65,10 @@ muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop,
         return mu_socket_error(error, -result, MUSTER_EXHAUSTED);
     }
     socket->poll.data = allocation;
+    pthread_once(&fork_once, watch_forks);
+    lock_everyone();
+    mu_list_append(&everyone, &socket->node);
+    unlock_everyone();
     mu_socket_watch(socket, UV_READABLE);
     return MUSTER_OK;
 }
@@ -48,6 +78,9 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void release(mu_socket *socket) {
+    lock_everyone();
+    mu_list_remove(&socket->node);
+    unlock_everyone();
     uv_close((uv_handle_t *)&socket->poll, on_closed);
     mu_loop_note_watch(socket->loop);
     close(socket->descriptor);
@@ -55,7 +88,7 @@ static void release(mu_socket *socket) {
 }
 
 void mu_socket_close(mu_socket *socket) {
-    shutdown(socket->descriptor, SHUT_RDWR); /* a forked child may hold a copy */
+    shutdown(socket->descriptor, SHUT_RDWR); /* a child that is about to exec may hold a copy */
     release(socket);
 }
 

@@ -21,6 +21,7 @@ struct mu_socket {
     mu_loop *loop;
     int descriptor; /* -1 once closed */
     int watched;
+    mu_list node;
     mu_socket_callback on_event;
     uv_poll_t poll;
 };
