@@ -156,9 +156,8 @@ static void forking_server(void) {
     pause();
 }
 
-static void a_forked_copy_does_not_keep_a_dead_worker_alive_for_ever(void) {
-    child victim =
-        child_start_job(OPTIONS(.world_size = 2, .liveness_timeout = 1.5), "forking_server");
+static void a_forked_copy_does_not_hide_a_workers_death(void) {
+    child victim = child_start_job(OPTIONS(.world_size = 2), "forking_server");
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_tell(victim, 0);
     child_hear(victim);
@@ -174,4 +173,4 @@ SUITE(ROLE(interruptible_worker), ROLE(forking_server),
       PIPE_TEST(no_signal_handler_is_installed_and_no_sigpipe_gets_through),
       TEST(ctrl_c_ends_a_process_that_waits),
       PIPE_TEST(a_fork_under_load_leaves_the_parent_going_and_the_child_refused),
-      TEST(a_forked_copy_does_not_keep_a_dead_worker_alive_for_ever))
+      TEST(a_forked_copy_does_not_hide_a_workers_death))
