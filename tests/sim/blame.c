@@ -90,6 +90,12 @@ static bool queued_too_long(const sim_call *call) {
            sim_network_is_overrun(call->slot);
 }
 
+/* Of a row of failed dials, the last gives the error. */
+static bool last_dial_ran_short(const sim_call *call, const char *detail) {
+    return sim_plan.shortage_percent && names_callee(call, detail) &&
+           (lost_touch(call) || missed_news(call));
+}
+
 static bool was_absent(const sim_call *call) {
     sim_slot_each(callee, call->slot) {
         if (callee->claimed_at < call->asked_at && callee->core.epoch == call->caller->core.epoch)
@@ -134,7 +140,8 @@ bool sim_blame_explains_call(const sim_call *call, const char *detail) {
         return unsent && call->function == SIM_SERIAL &&
                (call->chain.slots & sim_slot_bit(call->slot));
     case MUSTER_EXHAUSTED:
-        return unsent && call->parent && was_jammed(call->slot);
+        return unsent &&
+               ((call->parent && was_jammed(call->slot)) || last_dial_ran_short(call, detail));
     case MUSTER_DIED:
     case MUSTER_LEFT:
         return names_callee(call, detail) && sim_blame_fits_slot(call->status, call->slot) &&

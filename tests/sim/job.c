@@ -8,7 +8,8 @@
 #include "tests/sim/network.h"
 #include "tests/sim/store.h"
 
-#define TIME_LIMIT (MU_SECOND * 20 * 60)
+#define WORKERS_LIMIT (MU_SECOND * 20 * 60)
+#define STORE_LIMIT (MU_SECOND * 3 * 3600) /* it waits long for those whom it has expelled */
 
 enum {
     TURN_LIMIT = 20 * 1000 * 1000
@@ -23,7 +24,7 @@ static void print_waits(const sim_worker *worker) {
         const sim_thread *thread = mu_container(node, sim_thread, node);
         printf("  a thread waits for %s\n", thread->awaited ? thread->awaited : "its next step");
     }
-    mu_peer_each(peer, core) {
+    mu_peer_each (peer, core) {
         char why[MU_ERROR_SIZE] = "the pipe is open";
         if (!mu_peer_connected(peer))
             mu_peer_explain(peer, why);
@@ -41,7 +42,7 @@ static void print_waits(const sim_worker *worker) {
     }
 }
 
-static void check_all_gone(const char *complaint) {
+static void check_all_gone(void) {
     int left = 0;
     for (int slot = 0; slot < sim_plan.size; slot++) {
         sim_slot_each(worker, slot) {
@@ -51,20 +52,16 @@ static void check_all_gone(const char *complaint) {
             }
         }
     }
-    sim_require(!left, "no hang", "%d workers have not ended, and %s", left, complaint);
+    sim_require(!left, "no hang", "%d workers have not ended, and %s", left,
+                sim.agenda.timers ? "the run is at its limit" : "nothing more will happen");
 }
 
-static void run_to_the_end(void) {
+static void run_until(mu_time limit) {
     uint64_t last_turn = sim_totals[SIM_TURNS] + TURN_LIMIT;
-    while (sim.agenda.timers) {
-        if (mu_agenda_next_timer(&sim.agenda) > TIME_LIMIT || sim_totals[SIM_TURNS] > last_turn) {
-            check_all_gone("the run is at its limit");
-            sim_fail("no hang", "the store is still busy without workers");
-        }
+    while (mu_agenda_next_timer(&sim.agenda) <= limit && sim_totals[SIM_TURNS] < last_turn) {
         sim.agenda.now = mu_agenda_next_timer(&sim.agenda);
         mu_agenda_run_timers(&sim.agenda);
     }
-    check_all_gone("nothing more will happen");
 }
 
 void sim_job_run(uint64_t seed, sim_fault_mode mode) {
@@ -79,7 +76,10 @@ void sim_job_run(uint64_t seed, sim_fault_mode mode) {
     for (int slot = 0; slot < sim_plan.size; slot++)
         sim_worker_start(slot, sim_between(0, sim_plan.stagger));
 
-    run_to_the_end();
+    run_until(WORKERS_LIMIT);
+    check_all_gone();
+    run_until(STORE_LIMIT);
+    sim_require(!sim.agenda.timers, "no hang", "the store is still busy without workers");
 
     sim_store_stop();
     sim_ledger_close();

@@ -66,11 +66,17 @@ static void notice(mu_timer *timer) {
 }
 
 static void drop_later_than(sim_link *self, mu_time moment) {
-    while (!mu_list_empty(&self->inbox) && packet_of(self->inbox.previous)->arrival > moment) {
-        packet *last = packet_of(self->inbox.previous);
-        self->queued -= last->end - last->start;
-        mu_list_remove(&last->node);
-        free(last);
+    mu_list all;
+    mu_list_init(&all);
+    mu_list_splice(&all, &self->inbox);
+    for (mu_list *node; (node = mu_list_pop(&all));) {
+        packet *each = packet_of(node);
+        if (each->arrival <= moment) {
+            mu_list_append(&self->inbox, node);
+            continue;
+        }
+        self->queued -= each->end - each->start;
+        free(each);
     }
 }
 
@@ -175,7 +181,9 @@ static ssize_t read_link(mu_link *link, const struct iovec *vectors, int count) 
 static void close_link(mu_link *link) {
     sim_link *self = sim_link_of(link);
     sim_require(!self->closed, "transport contract", "link %d was closed twice", self->id);
-    bool unread = self->queued || !self->host;
+    sim_require(!link->settled || (!self->queued && !self->other->queued), "transport contract",
+                "link %d was called settled with bytes unread", self->id);
+    bool resets = self->queued || !self->host || link->settled;
     self->closed = true;
     drop_later_than(self, -1);
     mu_list_remove(&self->node);
@@ -186,7 +194,7 @@ static void close_link(mu_link *link) {
             sim_link_silence(self);
     }
     sim_network_forget(self);
-    end_stream(self->other, unread ? ECONNRESET : EPIPE);
+    end_stream(self->other, resets ? ECONNRESET : EPIPE);
 }
 
 sim_link *sim_link_pair(int id, int from_slot, int to_slot) {

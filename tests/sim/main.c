@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "rpc/base/parse.h"
@@ -69,9 +70,20 @@ static bool parse(request *wanted, char **arguments) {
     return good;
 }
 
-static void print_replay(void) {
-    if (write(STDOUT_FILENO, sim.replay, strlen(sim.replay)) < 0)
+static void say(const char *text) {
+    if (write(STDOUT_FILENO, text, strlen(text)) < 0)
         _exit(1);
+}
+
+static void print_replay(void) {
+    say(sim.replay);
+}
+
+/* No bound on turns or virtual time can end a loop inside one turn. */
+static void on_spin(int number) {
+    say("FAILED no hang: one seed has used a minute of processor time\n");
+    print_replay();
+    _exit(1);
 }
 
 static void on_crash(int number) {
@@ -85,6 +97,7 @@ void set_death_callback(void (*callback)(void)) __asm__("__sanitizer_set_death_c
 
 static void report_crashes(void) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_spin}, NULL);
     if (set_death_callback) {
         set_death_callback(print_replay);
         return;
@@ -98,6 +111,7 @@ static void run_seed(const request *wanted, const char *program, uint64_t seed) 
     snprintf(sim.replay, sizeof sim.replay,
              "seed %" PRIu64 "; replay with: %.150s --seed %" PRIu64 "%s --trace\n", seed, program,
              seed, fault_flags[wanted->mode]);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = 60}, NULL);
     sim_job_run(seed, wanted->mode);
     if (!wanted->twice)
         return;
