@@ -5,7 +5,6 @@ option(MUSTER_BUILD_PEERS "Build what bench/run compares with: TensorPipe, gRPC,
 # The method, which Muster and its peers share.
 add_library(bench_method STATIC complain.c hold.c question.c statistics.c trial.c)
 target_include_directories(bench_method PUBLIC .)
-target_link_libraries(bench_method PUBLIC m)
 
 add_executable(muster-bench callers.c calls.c echo.c flags.c main.c sessions.c topology.c)
 target_link_libraries(muster-bench PRIVATE bench_method muster::muster Threads::Threads)

@@ -32,8 +32,10 @@ static bool summarise(const muster_entry *entries, size_t count, double seconds)
         memcpy(&figures, entries[i].value, sizeof figures);
         medians[i] = figures.round_trip;
         calls += (double)figures.calls;
-        fewest = fmin(fewest, (double)figures.calls);
-        worst_p99 = fmax(worst_p99, figures.round_trip_p99);
+        if ((double)figures.calls < fewest)
+            fewest = (double)figures.calls;
+        if (figures.round_trip_p99 > worst_p99)
+            worst_p99 = figures.round_trip_p99;
     }
     printf("{\"callers\": %zu, \"calls_per_s\": %.0f, \"rtt_us\": %.3f, \"rtt_p99_us\": %.3f, "
            "\"least_share\": %.3f}\n",

@@ -1,6 +1,5 @@
 #include "statistics.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -17,8 +16,7 @@ static int compare_samples(const void *left, const void *right) {
 
 double quantile(double *samples, size_t count, double fraction) {
     qsort(samples, count, sizeof *samples, compare_samples);
-    size_t rank = (size_t)ceil(fraction * (double)count);
-    return samples[rank ? rank - 1 : 0];
+    return samples[(size_t)(fraction * (double)(count - 1))];
 }
 
 /* The constants are SplitMix64's. */

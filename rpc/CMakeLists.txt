@@ -16,3 +16,17 @@ set_target_properties(muster PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_library(muster_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(muster_internal PUBLIC muster_objects muster_proto)
+
+# A call crosses a dozen small files, so the shared library is optimised as a whole. The objects also
+# hold plain code, which the many test programs link in no time.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT MUSTER_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  # Vectorising only pairs up pointer stores here, which then stall the loads that follow.
+  target_compile_options(muster_objects PRIVATE -flto -ffat-lto-objects -fno-plt
+                                                -fno-semantic-interposition -fno-tree-vectorize)
+  target_link_options(muster PRIVATE -flto=auto)
+  target_link_options(muster_internal INTERFACE -fno-lto)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # GCC's defaults here are a function call for each thread-local, and `rep stos` for small structs.
+    target_compile_options(muster_objects PRIVATE -mtls-dialect=gnu2 -mstringop-strategy=libcall)
+  endif()
+endif()

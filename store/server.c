@@ -317,7 +317,7 @@ void muster_store_server_free(muster_store_server *server) {
     pthread_mutex_lock(&server->lock);
     server->stopping = true;
     pthread_mutex_unlock(&server->lock);
-    mu_loop_ring(&server->loop);
+    mu_loop_ring(&server->loop, 1);
     pthread_join(server->thread, NULL);
     destroy(server);
 }

@@ -51,7 +51,8 @@ void mu_agent_exit_after_future(muster_agent *agent) {
     if (!last)
         return;
     mu_runtime_free(agent->runtime);
-    explicit_bzero(agent, sizeof *agent); /* the token */
+    explicit_bzero(&agent->token, sizeof agent->token);
+    explicit_bzero(agent->settings.token, sizeof agent->settings.token);
     free(agent);
 }
 
@@ -92,12 +93,16 @@ void muster_counters_read(muster_agent *agent, muster_counters *counters) {
     mu_runtime_exit(agent->runtime);
 }
 
+muster_status mu_agent_check(const muster_agent *agent, const char *what, bool blocks,
+                             mu_error *error) {
+    if (agent)
+        return mu_runtime_check(agent->runtime, what, blocks, error);
+    mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
+    return MUSTER_INVALID;
+}
+
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error) {
-    if (!agent) {
-        mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
-        return MUSTER_INVALID;
-    }
-    muster_status status = mu_runtime_check(agent->runtime, what, blocks, error);
+    muster_status status = mu_agent_check(agent, what, blocks, error);
     if (status == MUSTER_OK)
         mu_runtime_enter(agent->runtime);
     return status;

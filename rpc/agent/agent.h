@@ -32,7 +32,9 @@ static inline muster_agent *mu_agent_of(const mu_core *core) {
     return mu_container(core, muster_agent, core);
 }
 
-/* Takes the lock, or refuses a NULL agent and what mu_runtime_check() does. */
+/* Refuses a NULL agent and what mu_runtime_check() does. The second goes on to take the lock. */
+muster_status mu_agent_check(const muster_agent *agent, const char *what, bool blocks,
+                             mu_error *error);
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error);
 
 /* Unlocks, and reports the error if `status` is one. */

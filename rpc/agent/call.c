@@ -5,6 +5,9 @@
 #include "rpc/agent/future.h"
 #include "rpc/core/peer.h"
 
+/* A timeout for which a hundredth of a second more does not matter. */
+#define LONG_TIMEOUT MU_SECOND
+
 static const muster_call_options default_options;
 static const muster_message empty_message;
 
@@ -18,8 +21,8 @@ static muster_status refuse(const mu_call_plan *plan, const mu_error *why) {
 
 static muster_status check_plan(mu_call_plan *plan, mu_time default_timeout, mu_error *error) {
     const muster_call_options *options = plan->options;
-    if (mu_name_check("worker", plan->worker, error) ||
-        mu_name_check("function", plan->function, error) ||
+    if (!(plan->worker_size = mu_name_measure("worker", plan->worker, error)) ||
+        !(plan->function_size = mu_name_measure("function", plan->function, error)) ||
         mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), error) ||
         mu_agent_timeout(options->timeout, default_timeout, &plan->timeout, error))
         return error->status;
@@ -49,10 +52,14 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
     mu_error error;
     plan->options = plan->options ? plan->options : &default_options;
     if (check_plan(plan, agent ? agent->settings.call_timeout : 0, &error) ||
-        mu_agent_enter(agent, what, plan->flags & MU_FLAG_AWAITED, &error)) {
+        mu_agent_check(agent, what, plan->flags & MU_FLAG_AWAITED, &error)) {
         refuse(plan, &error);
         return NULL;
     }
+    if (plan->timeout >= LONG_TIMEOUT)
+        plan->leeway = mu_runtime_enter_roughly(agent->runtime);
+    else
+        mu_runtime_enter(agent->runtime);
     mu_runtime_note_call(agent->runtime);
     inherit(plan, agent->runtime, future);
     mu_call *call = mu_call_new(&agent->core, plan, message ? message : &empty_message, &error);
@@ -106,7 +113,7 @@ static muster_status call_and_wait(muster_agent *agent, mu_call_plan *plan,
 muster_status muster_call(muster_agent *agent, const char *worker, const char *function,
                           const muster_message *message, const muster_call_options *options,
                           muster_message **result) {
-    mu_call_plan plan = {worker, function, options, .flags = MU_FLAG_AWAITED};
+    mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_AWAITED};
     if (result)
         *result = NULL;
     if (!message || !message->release)
@@ -127,7 +134,7 @@ void muster_result_free(muster_message *result) {
 muster_status muster_call_async(muster_agent *agent, const char *worker, const char *function,
                                 const muster_message *message, const muster_call_options *options,
                                 muster_future **future) {
-    mu_call_plan plan = {worker, function, options, .flags = 0};
+    mu_call_plan plan = {worker, function, .options = options, .flags = 0};
     if (future) {
         *future = NULL;
     } else if (!options || !options->callback) {
@@ -146,7 +153,7 @@ muster_status muster_call_async(muster_agent *agent, const char *worker, const c
 muster_status muster_call_one_way(muster_agent *agent, const char *worker, const char *function,
                                   const muster_message *message,
                                   const muster_call_options *options) {
-    mu_call_plan plan = {worker, function, options, .flags = MU_FLAG_ONE_WAY};
+    mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_ONE_WAY};
     mu_call *call = submit(agent, &plan, message, "muster_call_one_way()", NULL);
     if (!call)
         return muster_last_error()->status;

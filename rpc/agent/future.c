@@ -65,6 +65,8 @@ static muster_status prepare_to_block(mu_runtime *runtime, const char *what, mu_
 }
 
 static muster_status complete(mu_call *call, const char *what, mu_error *error) {
+    if (call && call->completed.happened && !mu_runtime_inherited(runtime_of(call)))
+        return MUSTER_OK;
     if (lock(call, what, error) != MUSTER_OK)
         return error->status;
     mu_runtime *runtime = runtime_of(call);

@@ -4,6 +4,7 @@
 #ifndef MU_BASE_AGENDA_H
 #define MU_BASE_AGENDA_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "rpc/base/list.h"
@@ -48,7 +49,7 @@ typedef struct mu_action {
 
 /* Something that happens once. Zero is "not yet". The last two fields are the waiting side's. */
 typedef struct mu_event {
-    bool happened;
+    atomic_bool happened; /* may be read without the lock */
     unsigned waiter_count;
     void *waiter;
 } mu_event;
@@ -94,7 +95,7 @@ static inline void mu_action_cancel(mu_action *action) {
 }
 
 static inline void mu_event_set(mu_agenda *agenda, mu_event *event) {
-    event->happened = true;
+    atomic_store_explicit(&event->happened, true, memory_order_release);
     if (event->waiter_count)
         agenda->wake(agenda, event);
 }

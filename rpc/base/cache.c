@@ -10,22 +10,27 @@
 #define ASAN_UNPOISON_MEMORY_REGION(bytes, size) ((void)0)
 #endif
 
-#define SMALLEST ((size_t)256)
+#define LINE ((size_t)MU_BLOCK_ALIGNMENT)
+#define LINEAR_CLASSES 16
 #define MAPPED_FROM ((size_t)1 << 20) /* so that freeing really returns the pages */
 #define MOST_HELD ((size_t)384 << 20)
 #define HELD_FOR_GOOD ((size_t)256 << 10) /* not worth a timer */
 #define TRIM_INTERVAL (2 * MU_SECOND)
 
-/* Four classes to each doubling: 256, 320, 384, 448, 512, 640 and so on. */
+/* A class for each cache line up to 1 KiB, then four to each doubling: 1280, 1536, 1792, 2048 ...
+ */
 static size_t class_of(size_t size) {
-    if (size <= SMALLEST)
-        return 0;
+    if (size <= LINEAR_CLASSES * LINE)
+        return size ? (size - 1) / LINE : 0;
     size_t shift = (size_t)(61 - __builtin_clzll(size - 1));
-    return (shift - 6) * 4 + ((size - 1) >> shift) - 3;
+    return LINEAR_CLASSES + (shift - 8) * 4 + ((size - 1) >> shift) - 4;
 }
 
 static size_t capacity_of(size_t size_class) {
-    return (4 + size_class % 4) << (size_class / 4 + 6);
+    if (size_class < LINEAR_CLASSES)
+        return (size_class + 1) * LINE;
+    size_class -= LINEAR_CLASSES;
+    return (5 + size_class % 4) << (size_class / 4 + 8);
 }
 
 static void *allocate(size_t capacity) {

@@ -50,6 +50,15 @@ muster_status mu_name_check(const char *kind, const char *name, mu_error *error)
     return MUSTER_OK;
 }
 
+size_t mu_name_measure(const char *kind, const char *name, mu_error *error) {
+    size_t size = 0;
+    while (name && name[size] > ' ' && name[size] < 0x7f)
+        size++;
+    if (size && !name[size] && size <= MUSTER_MAX_NAME)
+        return size;
+    return mu_name_check(kind, name, error) == MUSTER_OK ? strlen(name) : 0;
+}
+
 void mu_name_copy(mu_name to, const char *from) {
     size_t size = strnlen(from, MUSTER_MAX_NAME);
     memcpy(to, from, size);

@@ -11,6 +11,9 @@ typedef char mu_name[MUSTER_MAX_NAME + 1];
 /* Refuses NULL and what MUSTER_MAX_NAME rules out. `kind` is for the message: "worker", "job". */
 muster_status mu_name_check(const char *kind, const char *name, mu_error *error);
 
+/* The same, giving the name's length, or 0. */
+size_t mu_name_measure(const char *kind, const char *name, mu_error *error);
+
 /* Cuts a name that is too long. */
 void mu_name_copy(mu_name to, const char *from);
 

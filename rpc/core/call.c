@@ -22,7 +22,7 @@ static mu_call *allocate(mu_core *core, const mu_call_plan *plan) {
     call->references = 1;
     call->stage = MU_CALL_RETIRED;
     call->flags = plan->flags;
-    call->started = mu_core_now(core);
+    call->started = mu_core_now(core) + plan->leeway;
     call->deadline = mu_time_add(call->started, plan->timeout);
     call->into = plan->options->into;
     call->into_count = plan->options->into ? plan->options->into_count : 0;
@@ -32,16 +32,15 @@ static mu_call *allocate(mu_core *core, const mu_call_plan *plan) {
     mu_list_init(&call->node);
     mu_list_init(&call->cancel_node);
     mu_timer_init(&call->timer, on_timer);
-    mu_name_copy(call->worker, plan->worker);
-    mu_name_copy(call->function, plan->function);
+    memcpy(call->worker, plan->worker, plan->worker_size + 1);
+    memcpy(call->function, plan->function, plan->function_size + 1);
     core->calls_alive++;
     return call;
 }
 
 mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_message *message,
                      mu_error *error) {
-    mu_descriptor descriptor = {.function = plan->function,
-                                .function_size = strlen(plan->function)};
+    mu_descriptor descriptor = {.function = plan->function, .function_size = plan->function_size};
     if (plan->parent && plan->parent->chain_length) {
         size_t length = plan->parent->chain_length;
         descriptor.chain_length = length < MU_MAX_CHAIN ? length : MU_MAX_CHAIN;
@@ -70,7 +69,8 @@ void mu_call_unref(mu_call *call) {
     mu_core *core = call->core;
     if (call->outgoing)
         mu_outgoing_discard(call->outgoing); /* it never started */
-    free(call->detail);
+    if (call->detail)
+        free(call->detail);
     mu_parcel_destroy(&call->reply, &core->cache);
     mu_cache_give(&core->cache, &call->memory);
     core->calls_alive--;

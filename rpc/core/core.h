@@ -43,7 +43,8 @@ struct mu_core {
     uint64_t incarnation, sequence, epoch;
 
     mu_table peers, functions, calls, requests;
-    mu_list ended_peers; /* oldest first */
+    mu_peer *latest_peer; /* most calls go where the last one did */
+    mu_list ended_peers;  /* oldest first */
     size_t ended_peer_count;
     uint64_t last_id;
     size_t calls_alive;    /* these may outlive mu_core_destroy(), and point here until they go */

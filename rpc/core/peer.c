@@ -49,7 +49,9 @@ static void on_retry(mu_timer *timer) {
 }
 
 mu_peer *mu_peer_get(mu_core *core, const char *name) {
-    mu_peer *peer = mu_peer_find(core, name);
+    if (core->latest_peer && strcmp(core->latest_peer->name, name) == 0)
+        return core->latest_peer;
+    mu_peer *peer = core->latest_peer = mu_peer_find(core, name);
     if (peer || !(peer = malloc(sizeof *peer)))
         return peer;
     *peer = (mu_peer){.core = core};
@@ -101,6 +103,7 @@ static void remember_end(mu_peer *peer) {
 }
 
 void mu_peer_destroy(mu_peer *peer) {
+    peer->core->latest_peer = NULL;
     forget_end(peer);
     mu_request_destroy_all(peer);
     mu_action_cancel(&peer->advance);

@@ -71,7 +71,7 @@ static void expect(mu_runtime *runtime, mu_thread *thread) {
 
 static void summon(mu_runtime *runtime) {
     mu_thread *thread = runtime->standby;
-    if (thread && mu_list_empty(&runtime->idle)) {
+    if (thread && thread->crew_of && mu_list_empty(&runtime->idle)) {
         runtime->standby = NULL;
         mu_thread_wake(runtime, thread);
     } else {
@@ -95,6 +95,18 @@ static bool cover_loop(mu_runtime *runtime) {
     return true;
 }
 
+/* A thread that is only waiting, as a server's main thread is, saves starting another. */
+static mu_thread *choose_standby(mu_runtime *runtime) {
+    if (mu_list_empty(&runtime->idle) && !mu_list_empty(&runtime->guests)) {
+        mu_thread *guest = mu_container(runtime->guests.next, mu_thread, guest_node);
+        if (guest->state == MU_THREAD_PARKED) {
+            mu_thread_wake(runtime, guest);
+            return guest;
+        }
+    }
+    return recruit(runtime);
+}
+
 static bool expected_back(const mu_runtime *runtime) {
     return runtime->runner || runtime->guest_expected;
 }
@@ -115,7 +127,7 @@ void mu_crew_delegate(mu_runtime *runtime) {
     if (!soon || runtime->state != MU_RUNTIME_RUNNING)
         summon(runtime);
     else if (!runtime->standby)
-        runtime->standby = recruit(runtime);
+        runtime->standby = choose_standby(runtime);
 }
 
 /* Whoever was expected back has not come. */
@@ -128,12 +140,12 @@ static void take_over(mu_runtime *runtime) {
     runtime->prompt_calls = 0;
 }
 
-static void stand_by(mu_runtime *runtime, mu_thread *self) {
-    mu_thread_park(runtime, self, mu_clock() + STANDBY_PULSE, STANDBY_PULSE);
+void mu_crew_stand_by(mu_runtime *runtime, mu_thread *self, mu_time deadline) {
+    bool woken = mu_thread_park(runtime, self, deadline, STANDBY_PULSE);
     if (runtime->standby != self)
         return;
     runtime->standby = NULL;
-    if (!runtime->driver || mu_runtime_has_tasks(runtime))
+    if (!woken && (!runtime->driver || mu_runtime_has_tasks(runtime)))
         take_over(runtime);
 }
 
@@ -171,7 +183,7 @@ static bool step(mu_runtime *runtime, mu_thread *self) {
     runtime->summoned -= self->summoned;
     self->summoned = false;
     if (runtime->standby == self) {
-        stand_by(runtime, self);
+        mu_crew_stand_by(runtime, self, MU_NEVER);
         return true;
     }
     if (run_next_tasks(runtime, self))
@@ -182,7 +194,7 @@ static bool step(mu_runtime *runtime, mu_thread *self) {
         mu_drive(runtime, self);
         return true;
     }
-    mu_agenda_run_actions(&runtime->loop.agenda);
+    mu_runtime_run_actions(runtime);
     return mu_runtime_has_tasks(runtime) || rest(runtime, self);
 }
 

@@ -4,6 +4,14 @@
 
 #include "rpc/runtime/threads.h"
 
+/* A poll that the user has made longer than this offers the processor to others from then on, since
+ * the peer that it waits for may be queued behind it. */
+#define YIELD_AFTER (50 * MU_MICROSECOND)
+
+/* A thread that we wake is likely to begin another wait, with a timer for its first report. If our
+ * sleep ends before that, it need not wake us to say so. */
+#define SHORT_SLEEP (4 * MU_SECOND)
+
 enum {
     MOST_MISSES = 8 /* where polling never pays, one wait in 2^8 tries it */
 };
@@ -21,11 +29,11 @@ static bool is_done(const mu_runtime *runtime, const mu_thread *self) {
 }
 
 /* How long to poll for. A thread that has just been woken needs the processor more than we do. */
-static mu_time poll_allowance(mu_runtime *runtime, bool woke_another) {
+static mu_time poll_allowance(mu_runtime *runtime) {
     const mu_settings *settings = runtime->settings;
     if (!settings->poll_adapts)
         return settings->poll;
-    if (woke_another)
+    if (runtime->to_wake)
         return 0;
     if (runtime->polls_to_skip) {
         runtime->polls_to_skip--;
@@ -44,11 +52,21 @@ static void score_poll(mu_runtime *runtime, bool paid) {
     runtime->poll_misses += runtime->poll_misses < MOST_MISSES;
 }
 
+static void yield(mu_runtime *runtime) {
+    mu_runtime_unlock(runtime);
+    sched_yield();
+    mu_runtime_lock(runtime);
+}
+
 static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
     mu_loop *loop = &runtime->loop;
-    if (!mu_loop_rest(loop))
+    if (!mu_loop_rest(loop)) {
+        mu_runtime_give_way(runtime);
         return;
+    }
     mu_time until = mu_agenda_next_timer(&loop->agenda);
+    if (runtime->to_wake)
+        until = mu_time_min(until, loop->agenda.now + SHORT_SLEEP);
     if (!self->crew_of)
         until = mu_time_min(until, self->deadline);
     runtime->driver_wakes = until;
@@ -59,49 +77,47 @@ static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
     bool rung = self->state == MU_THREAD_RUNG;
     self->state = MU_THREAD_AWAKE;
     if (rung) {
-        mu_loop_hush(loop);
+        while (!mu_loop_hush(loop))
+            yield(runtime);
     } else if (alarm) {
         /* It rings for a driver that was deposed in its sleep, and stops when that has run. */
-        mu_runtime_unlock(runtime);
-        sched_yield();
-        mu_runtime_lock(runtime);
+        yield(runtime);
     }
 }
 
 void mu_drive(mu_runtime *runtime, mu_thread *self) {
     const mu_agenda *agenda = &runtime->loop.agenda;
     bool polling = false;
-    bool woke_another = false;
-    mu_time poll_until = 0;
+    mu_time quiet_since = 0;
+    mu_time allowance = 0;
     runtime->driver = self;
     while (runtime->driver == self) {
-        bool happened = mu_drive_once(runtime);
+        bool happened = (polling && mu_loop_glance(&runtime->loop)) || mu_drive_once(runtime);
         if (happened && (self->crew_of || !mu_scheduler_ready(&runtime->scheduler)))
             mu_runtime_beat(runtime);
         bool done = is_done(runtime, self);
-        if (polling && (happened || done)) {
+        if (polling && (happened || done))
             score_poll(runtime, true);
-            polling = false;
-        }
         if (done) {
             runtime->driver = NULL;
             return;
         }
-        if (happened) {
+        if (happened)
             mu_crew_delegate(runtime);
-            woke_another |= runtime->to_wake != NULL;
-        } else if (!polling) {
-            poll_until = mu_time_add(agenda->now, poll_allowance(runtime, woke_another));
-            polling = poll_until > agenda->now;
-        } else if (agenda->now >= poll_until) {
+        if (happened || !polling) {
+            quiet_since = agenda->now;
+            allowance = poll_allowance(runtime);
+            polling = allowance > 0;
+        } else if (agenda->now - quiet_since >= allowance) {
             score_poll(runtime, false);
             polling = false;
         }
-        if (happened || polling) {
-            mu_runtime_give_way(runtime);
-        } else {
+
+        if (!polling)
             sleep_on_loop(runtime, self);
-            woke_another = false;
-        }
+        else if (agenda->now - quiet_since >= YIELD_AFTER)
+            yield(runtime);
+        else
+            mu_runtime_give_way(runtime);
     }
 }

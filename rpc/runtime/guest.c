@@ -60,8 +60,15 @@ static void check_in(mu_runtime *runtime, mu_thread *self, bool for_calls) {
     warn_if_crowded(runtime);
 }
 
+/* The next delegation finds another standby, if one is still needed. */
+static void resign(mu_runtime *runtime, const mu_thread *self) {
+    if (runtime->standby == self)
+        runtime->standby = NULL;
+}
+
 static void check_out(mu_runtime *runtime, mu_thread *self) {
     mu_list_remove(&self->guest_node);
+    resign(runtime, self);
     for (size_t i = 0; i < self->event_count; i++)
         if (self->events[i])
             self->events[i]->waiter_count--;
@@ -71,11 +78,14 @@ static void check_out(mu_runtime *runtime, mu_thread *self) {
 }
 
 static void park(mu_runtime *runtime, mu_thread *self) {
-    mu_agenda_run_actions(&runtime->loop.agenda);
+    mu_runtime_run_actions(runtime);
     if (mu_guest_done(runtime, self))
         return;
     mu_crew_delegate(runtime);
-    mu_thread_park(runtime, self, self->deadline, 0);
+    if (runtime->standby == self)
+        mu_crew_stand_by(runtime, self, self->deadline);
+    else
+        mu_thread_park(runtime, self, self->deadline, 0);
 }
 
 bool mu_runtime_wait(mu_runtime *runtime, mu_event *event, mu_time deadline) {
@@ -105,6 +115,7 @@ void mu_runtime_note_call(mu_runtime *runtime) {
 }
 
 static void drive(mu_runtime *runtime, mu_thread *self) {
+    resign(runtime, self);
     mu_drive(runtime, self);
     /* What is left once our own wait is over falls to the next driver. */
     for (mu_task *task; (task = mu_scheduler_take_inline(&runtime->scheduler));) {

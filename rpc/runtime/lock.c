@@ -32,12 +32,15 @@ void mu_runtime_lock(mu_runtime *runtime) {
         contend(runtime);
 }
 
-/* Touches nothing of the runtime after unlocking, nor of a thread after setting its futex: either
- * may be gone by then. */
+/* Once its wake-ups have been delivered, the runtime and the threads may be gone. */
 void mu_runtime_unlock(mu_runtime *runtime) {
     mu_thread *thread = runtime->to_wake;
+    unsigned rings = runtime->to_ring;
     runtime->to_wake = NULL;
+    runtime->to_ring = 0;
     pthread_mutex_unlock(&runtime->mutex);
+    if (rings)
+        mu_loop_ring(&runtime->loop, rings); /* still there: the sleeper waits for this */
     while (thread) {
         atomic_uint *futex = &thread->futex;
         thread = thread->next_to_wake;
@@ -48,7 +51,7 @@ void mu_runtime_unlock(mu_runtime *runtime) {
 
 void mu_runtime_give_way(mu_runtime *runtime) {
     bool contended = atomic_load_explicit(&runtime->contenders, memory_order_relaxed);
-    if (!contended && !runtime->to_wake)
+    if (!contended && !runtime->to_wake && !runtime->to_ring)
         return;
     unsigned handovers = atomic_load(&runtime->handovers);
     mu_runtime_unlock(runtime);
@@ -66,7 +69,7 @@ void mu_runtime_give_way(mu_runtime *runtime) {
 void mu_thread_wake(mu_runtime *runtime, mu_thread *thread) {
     if (thread->state == MU_THREAD_ASLEEP) {
         thread->state = MU_THREAD_RUNG;
-        mu_loop_ring(&runtime->loop);
+        runtime->to_ring++;
     } else if (thread->state == MU_THREAD_PARKED) {
         thread->state = MU_THREAD_WOKEN;
         thread->next_to_wake = runtime->to_wake;
@@ -87,9 +90,12 @@ bool mu_thread_park(mu_runtime *runtime, mu_thread *self, mu_time deadline, mu_t
     atomic_store(&self->futex, 0);
     unsigned beat = atomic_load(&runtime->beat);
     mu_runtime_unlock(runtime);
-    while (!wait_until(&self->futex, deadline) && pulse && atomic_load(&runtime->beat) != beat) {
+    for (;;) {
+        mu_time until = pulse ? mu_time_min(mu_clock() + pulse, deadline) : deadline;
+        if (wait_until(&self->futex, until) || until == deadline ||
+            atomic_load(&runtime->beat) == beat)
+            break;
         beat = atomic_load(&runtime->beat);
-        deadline = mu_clock() + pulse;
     }
     mu_runtime_enter(runtime);
     bool woken = self->state == MU_THREAD_WOKEN;

@@ -3,6 +3,11 @@
 
 #include "rpc/runtime/threads.h"
 
+/* A job of thousands makes few waits each, and none of them pays to poll for. */
+enum {
+    FIRST_POLL = 64
+};
+
 /* Goes up in a child, which has the parent's runtimes but none of their threads. */
 static unsigned forks;
 static pthread_once_t forks_once = PTHREAD_ONCE_INIT;
@@ -29,6 +34,7 @@ mu_runtime *mu_runtime_new(const mu_settings *settings, mu_error *error) {
     pthread_mutex_init(&runtime->mutex, NULL);
     runtime->settings = settings;
     runtime->forks = forks;
+    runtime->polls_to_skip = FIRST_POLL;
     runtime->loop.agenda.wake = mu_guest_wake;
     mu_scheduler_init(&runtime->scheduler, settings->handler_threads, settings->max_threads);
     mu_list_init(&runtime->guests);
@@ -95,6 +101,16 @@ void mu_runtime_enter(mu_runtime *runtime) {
     runtime->loop.agenda.now = mu_clock();
 }
 
+mu_time mu_runtime_enter_roughly(mu_runtime *runtime) {
+    mu_agenda *agenda = &runtime->loop.agenda;
+    mu_runtime_lock(runtime);
+    /* The coarse clock is enough to show that the last turn was recent. */
+    if (runtime->guest_expected && mu_coarse_clock() <= agenda->now)
+        return MU_COARSE_TICK;
+    agenda->now = mu_clock();
+    return 0;
+}
+
 static void leave(mu_runtime *runtime) {
     if (runtime->state != MU_RUNTIME_STOPPED)
         mu_crew_delegate(runtime);
@@ -109,7 +125,7 @@ void mu_runtime_exit(mu_runtime *runtime) {
         mu_thread *handler = mu_task_thread(runtime);
         bool timed = handler && !mu_task_is_inline(handler->task);
         mu_time started = timed ? mu_clock() : 0;
-        mu_agenda_run_actions(agenda);
+        mu_runtime_run_actions(runtime);
         if (timed)
             handler->flushing += mu_clock() - started;
     }

@@ -39,6 +39,9 @@ muster_status mu_runtime_check(const mu_runtime *runtime, const char *what, bool
 void mu_runtime_lock(mu_runtime *runtime);
 void mu_runtime_enter(mu_runtime *runtime);
 
+/* For a thread amid a run of calls the time may be left behind, by no more than is returned. */
+mu_time mu_runtime_enter_roughly(mu_runtime *runtime);
+
 /* Runs the agenda's actions, sees to it that some thread will do what is left, and unlocks. */
 void mu_runtime_exit(mu_runtime *runtime);
 

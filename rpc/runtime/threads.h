@@ -3,8 +3,8 @@
  * The driver is the one thread that waits for I/O. It is a thread of the crew, or a guest: someone
  * else's thread that is waiting for a call. A thread that steps away from the loop for what should
  * be a moment, to run a quick handler or to return to a caller that is making one call after
- * another, wakes nobody. The standby then looks in every millisecond, and takes over if it has not
- * come back. */
+ * another, wakes nobody. The standby, which may be a waiting guest, then looks in every
+ * millisecond, and takes over if it has not come back. */
 #ifndef MU_RUNTIME_THREADS_H
 #define MU_RUNTIME_THREADS_H
 
@@ -46,6 +46,7 @@ struct mu_runtime {
     pthread_mutex_t mutex;
     atomic_uint contenders, handovers;
     mu_thread *to_wake; /* once the lock is released */
+    unsigned to_ring;   /* likewise */
 
     const mu_settings *settings;
     unsigned forks;
@@ -81,8 +82,8 @@ void mu_runtime_unlock(mu_runtime *runtime);
 void mu_runtime_give_way(mu_runtime *runtime);
 void mu_thread_wake(mu_runtime *runtime, mu_thread *thread);
 
-/* Sleeps until woken, which gives true, or the deadline. With `pulse`, the deadline is renewed by
- * that much for as long as the beat keeps moving. Brings the agenda's time up to date. */
+/* Sleeps until woken, which gives true, or the deadline. With `pulse`, also until the beat has
+ * stood still for that long. Brings the agenda's time up to date. */
 bool mu_thread_park(mu_runtime *runtime, mu_thread *self, mu_time deadline, mu_time pulse);
 
 /* driver.c. Drives until this thread has something else to do, or another has taken its place. */
@@ -94,6 +95,9 @@ muster_status mu_crew_start(mu_runtime *runtime, mu_error *error);
 void mu_crew_stop(mu_runtime *runtime);
 void mu_crew_depose(mu_runtime *runtime);
 
+/* For the thread that has been made standby. Returns when it is that no longer. */
+void mu_crew_stand_by(mu_runtime *runtime, mu_thread *self, mu_time deadline);
+
 /* Comes before every unlock: sees that the loop and the ready tasks will be attended to. */
 void mu_crew_delegate(mu_runtime *runtime);
 
@@ -104,6 +108,13 @@ mu_thread *mu_task_thread(const mu_runtime *runtime);
 /* guest.c. */
 bool mu_guest_done(const mu_runtime *runtime, const mu_thread *guest);
 void mu_guest_wake(mu_agenda *agenda, mu_event *event);
+
+/* One action often posts the next, as a call does its pipe's write. Seeing a short chain through
+ * here saves waking the driver for the rest. */
+static inline void mu_runtime_run_actions(mu_runtime *runtime) {
+    for (int i = 0; i < 4 && mu_agenda_run_actions(&runtime->loop.agenda); i++) {
+    }
+}
 
 static inline void mu_runtime_beat(mu_runtime *runtime) {
     unsigned beat = atomic_load_explicit(&runtime->beat, memory_order_relaxed);

@@ -6,13 +6,31 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "rpc/transport/socket.h"
+
 /* Sockets are checked on every turn for this long after one was used, and otherwise this often. */
 #define SOCKET_INTERVAL (200 * MU_MICROSECOND)
 
-mu_time mu_clock(void) {
+/* Polling epoll contends with the sender for its lock, which adds 2 us to a round trip. So while
+ * one socket has all the traffic it is asked directly, and the others this often. */
+#define OTHERS_INTERVAL (25 * MU_MICROSECOND)
+
+enum {
+    GLANCES = 24
+};
+
+static mu_time read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * MU_SECOND + now.tv_nsec;
+}
+
+mu_time mu_clock(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+mu_time mu_coarse_clock(void) {
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 static muster_status refuse(mu_error *error, int number) {
@@ -51,21 +69,47 @@ static bool sockets_due(const mu_loop *loop) {
 }
 
 static bool check_sockets(mu_loop *loop) {
-    loop->watches_changed = loop->socket_event = false;
-    loop->sockets_checked = loop->agenda.now;
-    uv_run(&loop->uv, UV_RUN_NOWAIT);
+    mu_time now = loop->agenda.now;
+    loop->socket_event = false;
+    bool all_due = loop->watches_changed || now - loop->sockets_checked >= OTHERS_INTERVAL;
+    if (loop->favourite)
+        mu_socket_check(loop->favourite);
+    /* An event of the favourite's is acted on first, but may not put the others off for long. */
+    if (!loop->favourite || (all_due && !loop->socket_event) ||
+        now - loop->sockets_checked >= SOCKET_INTERVAL) {
+        loop->watches_changed = false;
+        loop->sockets_checked = now;
+        uv_run(&loop->uv, UV_RUN_NOWAIT);
+    }
     if (loop->socket_event)
-        loop->socket_used = loop->agenda.now;
+        loop->socket_used = now;
     return loop->socket_event;
 }
 
-bool mu_loop_turn(mu_loop *loop) {
-    loop->agenda.now = mu_clock();
-    bool happened = mu_agenda_run_actions(&loop->agenda);
+static bool poll_memory(mu_loop *loop) {
+    bool happened = false;
     mu_list_each (node, &loop->pollers) {
         mu_poller *poller = mu_container(node, mu_poller, node);
         happened |= poller->poll(poller);
     }
+    return happened;
+}
+
+bool mu_loop_glance(mu_loop *loop) {
+    for (int i = 0; i < GLANCES && !sockets_due(loop); i++) {
+        if (poll_memory(loop)) {
+            mu_agenda_run_actions(&loop->agenda);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool mu_loop_turn(mu_loop *loop) {
+    /* What was left to be written goes before the clock is read: a peer may be waiting for it. */
+    bool happened = mu_agenda_run_actions(&loop->agenda);
+    loop->agenda.now = mu_clock();
+    happened |= poll_memory(loop);
     if (sockets_due(loop))
         happened |= check_sockets(loop);
     /* After I/O, so that a process that was held up reads its answers before it gives up on them.
@@ -84,6 +128,7 @@ bool mu_loop_rest(mu_loop *loop) {
             return false;
     }
     loop->sockets_checked = 0; /* they are what will end the sleep */
+    loop->favourite = NULL;
     return true;
 }
 
@@ -97,11 +142,11 @@ bool mu_loop_sleep(mu_loop *loop, mu_time until) {
     return watched[0].revents != 0;
 }
 
-void mu_loop_ring(mu_loop *loop) {
-    eventfd_write(loop->alarm, 1);
+void mu_loop_ring(mu_loop *loop, unsigned times) {
+    eventfd_write(loop->alarm, times);
 }
 
-void mu_loop_hush(mu_loop *loop) {
+bool mu_loop_hush(mu_loop *loop) {
     eventfd_t count;
-    eventfd_read(loop->alarm, &count);
+    return eventfd_read(loop->alarm, &count) == 0;
 }

@@ -32,18 +32,29 @@ typedef struct mu_loop {
     bool watches_changed; /* libuv has changes that the kernel learns of at the next turn */
     bool socket_event;
     mu_time socket_used, sockets_checked;
+
+    /* The socket of the latest event; and the same, if it also had the one before. */
+    struct mu_socket *latest, *favourite;
 } mu_loop;
 
 mu_time mu_clock(void);
+
+/* Several times cheaper, and behind by up to MU_COARSE_TICK. */
+mu_time mu_coarse_clock(void);
+#define MU_COARSE_TICK (10 * MU_MILLISECOND)
 
 muster_status mu_loop_init(mu_loop *loop, mu_error *error);
 
 /* Everything on the loop must have been closed. */
 void mu_loop_destroy(mu_loop *loop);
 
-/* Reads the clock, then runs I/O, timers and actions. True if anything happened. Descriptors cost a
- * system call to check, so while only memory is busy they are checked now and then. */
+/* Runs actions, reads the clock, then runs I/O and timers. True if anything happened. Descriptors
+ * cost a system call to check, so while only memory is busy they are checked now and then. */
 bool mu_loop_turn(mu_loop *loop);
+
+/* For a thread that is polling: looks at memory for a fraction of a microsecond, and at nothing
+ * else. True if anything happened. */
+bool mu_loop_glance(mu_loop *loop);
 
 /* Prepares to sleep. False if there is work, so that another turn must come first. */
 bool mu_loop_rest(mu_loop *loop);
@@ -52,8 +63,8 @@ bool mu_loop_rest(mu_loop *loop);
  * alarm rang. It rings until each mu_loop_ring() has had its mu_loop_hush(). None needs the lock.
  */
 bool mu_loop_sleep(mu_loop *loop, mu_time until);
-void mu_loop_ring(mu_loop *loop);
-void mu_loop_hush(mu_loop *loop);
+void mu_loop_ring(mu_loop *loop, unsigned times);
+bool mu_loop_hush(mu_loop *loop); /* false if it has not been rung yet */
 
 /* Whether something has been left for the loop that a thread asleep until `until` would miss. */
 static inline bool mu_loop_needs_turn(const mu_loop *loop, mu_time until) {
@@ -61,13 +72,15 @@ static inline bool mu_loop_needs_turn(const mu_loop *loop, mu_time until) {
            mu_agenda_next_timer(&loop->agenda) < until;
 }
 
-/* Transports call these: after uv_poll_start() or uv_close(); in each uv_poll_t callback; and on
+/* Transports call these: after uv_poll_start(); in each uv_poll_t callback; and on
  * writing data to a socket, since an answer is then likely to come by one. */
 static inline void mu_loop_note_watch(mu_loop *loop) {
     loop->watches_changed = true;
 }
 
-static inline void mu_loop_note_event(mu_loop *loop) {
+static inline void mu_loop_note_event(mu_loop *loop, struct mu_socket *socket) {
+    loop->favourite = loop->latest == socket ? socket : NULL;
+    loop->latest = socket;
     loop->socket_event = true;
 }
 

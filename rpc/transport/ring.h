@@ -14,8 +14,8 @@
 
 enum {
     MU_RING_LINE = 64,
-    MU_RING_SIZE = 256 * 1024,
-    MU_RING_MAX_RECORD = 32 * 1024, /* with its length; small, so that both ends copy at once */
+    MU_RING_SIZE = 512 * 1024,
+    MU_RING_MAX_RECORD = 64 * 1024, /* with its length; small, so that both ends copy at once */
 };
 
 /* Processors fetch lines in pairs, so each word that one end writes has two lines to itself. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ static void watch_forks(void) {
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
     mu_socket *socket = mu_container(poll, mu_socket, poll);
-    mu_loop_note_event(socket->loop);
+    mu_loop_note_event(socket->loop, socket);
     if (status < 0) {
         /* libuv has stopped the handle and does not know the cause. The next read or write will
          * learn it, and data may still wait behind it, so the watch goes on. */
@@ -45,6 +46,17 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
         events = UV_READABLE | UV_WRITABLE;
     }
     socket->on_event(socket, events);
+}
+
+void mu_socket_check(mu_socket *socket) {
+    struct pollfd query = {.fd = socket->descriptor,
+                           .events = (short)((socket->watched & UV_READABLE ? POLLIN : 0) |
+                                             (socket->watched & UV_WRITABLE ? POLLOUT : 0))};
+    /* Errors are left for libuv to report. */
+    if (poll(&query, 1, 0) == 1 && (query.revents & (POLLIN | POLLOUT)))
+        on_poll(&socket->poll, 0,
+                (query.revents & POLLIN ? UV_READABLE : 0) |
+                    (query.revents & POLLOUT ? UV_WRITABLE : 0));
 }
 
 void mu_socket_watch(mu_socket *socket, int events) {
@@ -78,11 +90,12 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void release(mu_socket *socket) {
+    if (socket->loop->latest == socket)
+        socket->loop->latest = socket->loop->favourite = NULL;
     lock_everyone();
     mu_list_remove(&socket->node);
     unlock_everyone();
-    uv_close((uv_handle_t *)&socket->poll, on_closed);
-    mu_loop_note_watch(socket->loop);
+    uv_close((uv_handle_t *)&socket->poll, on_closed); /* no hurry: it only frees memory */
     close(socket->descriptor);
     socket->descriptor = -1;
 }

@@ -31,6 +31,9 @@ struct mu_socket {
 muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop, int descriptor,
                              mu_socket_callback on_event, mu_error *error);
 
+/* Asks the kernel about this socket alone, and calls back if it is ready. For the loop. */
+void mu_socket_check(mu_socket *socket);
+
 /* Costs nothing unless `events` is a change. Ignored once closed. */
 void mu_socket_watch(mu_socket *socket, int events);
 

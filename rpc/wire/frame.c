@@ -25,8 +25,7 @@ static const unsigned char *take_header(mu_parser *parser, const unsigned char *
     return size && !parser->header_size ? parser->header : NULL;
 }
 
-static muster_status begin_frame(mu_parser *parser, const unsigned char *header, mu_error *error) {
-    mu_frame *frame = &parser->frame;
+static muster_status decode_header(const unsigned char *header, mu_frame *frame, mu_error *error) {
     *frame = (mu_frame){.size = mu_get32(header),
                         .type = header[4],
                         .flags = header[5],
@@ -36,7 +35,6 @@ static muster_status begin_frame(mu_parser *parser, const unsigned char *header,
     if (frame->size > size_limit(frame->type))
         return mu_error_set(error, MUSTER_PROTOCOL, "a frame of type %u claims %zu bytes",
                             header[4], frame->size);
-    parser->left = frame->size;
     return MUSTER_OK;
 }
 
@@ -62,11 +60,18 @@ mu_parse_step mu_parser_next(mu_parser *parser, const unsigned char **input,
         const unsigned char *header = take_header(parser, input, end);
         if (!header)
             return MU_PARSE_MORE;
-        if (begin_frame(parser, header, error) != MUSTER_OK)
+        if (decode_header(header, frame, error) != MUSTER_OK)
             return MU_PARSE_FAILED;
+        if (frame->size <= (size_t)(end - *input)) {
+            frame->bytes = *input;
+            *input += frame->size;
+            return MU_PARSE_FRAME;
+        }
+        parser->frame = *frame;
+        parser->left = frame->size;
     }
     size_t size = available(*input, end, parser->left);
-    if (!size && parser->left)
+    if (!size)
         return MU_PARSE_MORE;
     *frame = parser->frame;
     frame->bytes = *input;

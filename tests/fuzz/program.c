@@ -117,6 +117,8 @@ static void make_call(fuzz_input *input) {
         .into = &made->into, .into_count = 1, .callback = on_complete, .callback_context = made};
     mu_call_plan plan = {.worker = FUZZ_PICK(input, workers), .options = &options};
     plan.function = FUZZ_PICK(input, functions);
+    plan.worker_size = strlen(plan.worker);
+    plan.function_size = strlen(plan.function);
     plan.flags = FUZZ_PICK(input, flags);
     plan.timeout = FUZZ_PICK(input, timeouts);
     forged_message forged;

@@ -150,6 +150,8 @@ static mu_call *submit(sim_thread *thread, sim_call *call) {
                          .flags = flags[call->style] | (thread->task ? MU_FLAG_NESTED : 0),
                          .timeout = hurried ? 1 + short_time() : MU_NEVER,
                          .parent = call->style <= SIM_FUTURE ? thread->task : NULL};
+    plan.worker_size = strlen(plan.worker);
+    plan.function_size = strlen(plan.function);
     call->deadline = mu_time_add(sim_now(), plan.timeout);
 
     sim_envelope envelope;
