@@ -93,14 +93,6 @@ void muster_counters_read(muster_agent *agent, muster_counters *counters) {
     mu_runtime_exit(agent->runtime);
 }
 
-muster_status mu_agent_check(const muster_agent *agent, const char *what, bool blocks,
-                             mu_error *error) {
-    if (agent)
-        return mu_runtime_check(agent->runtime, what, blocks, error);
-    mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
-    return MUSTER_INVALID;
-}
-
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error) {
     muster_status status = mu_agent_check(agent, what, blocks, error);
     if (status == MUSTER_OK)

@@ -32,9 +32,15 @@ static inline muster_agent *mu_agent_of(const mu_core *core) {
     return mu_container(core, muster_agent, core);
 }
 
-/* Refuses a NULL agent and what mu_runtime_check() does. The second goes on to take the lock. */
-muster_status mu_agent_check(const muster_agent *agent, const char *what, bool blocks,
-                             mu_error *error);
+static inline muster_status mu_agent_check(const muster_agent *agent, const char *what, bool blocks,
+                                           mu_error *error) {
+    if (agent)
+        return mu_runtime_check(agent->runtime, what, blocks, error);
+    mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
+    return MUSTER_INVALID;
+}
+
+/* Takes the lock, unless mu_agent_check() refuses. */
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error);
 
 /* Unlocks, and reports the error if `status` is one. */

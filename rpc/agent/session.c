@@ -72,8 +72,9 @@ muster_status mu_session_ask(muster_store *session, const mu_store_operation *op
     }
     session->backend->ops->cancel(session->backend, &asked.operation);
     mu_time allowed = deadline > began ? deadline - began : 0;
+    mu_time milliseconds = (allowed + MU_MILLISECOND / 2) / MU_MILLISECOND;
     return mu_error_set(error, MUSTER_TIMED_OUT, "timed out after %g s",
-                        (double)((allowed + MU_MILLISECOND / 2) / MU_MILLISECOND) / 1000);
+                        (double)milliseconds / 1000);
 }
 
 void mu_session_close(muster_store *session) {

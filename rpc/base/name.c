@@ -56,7 +56,7 @@ size_t mu_name_measure(const char *kind, const char *name, mu_error *error) {
         size++;
     if (size && !name[size] && size <= MUSTER_MAX_NAME)
         return size;
-    return mu_name_check(kind, name, error) == MUSTER_OK ? strlen(name) : 0;
+    return mu_name_check(kind, name, error) == MUSTER_OK && name ? strlen(name) : 0;
 }
 
 void mu_name_copy(mu_name to, const char *from) {

@@ -36,7 +36,7 @@ static bool visit(mu_peer *peer) {
     bool closing = pipe && (pipe->state > MU_PIPE_OPEN || peer->state == MU_PEER_LEFT);
     if (!closing && !mu_peer_engaged(peer)) {
         peer->silence = 0;
-        if (mu_peer_connected(peer) && !core->host.settings->mesh &&
+        if (pipe && pipe->state == MU_PIPE_OPEN && !core->host.settings->mesh &&
             mu_core_now(core) - pipe->used >= core->host.settings->idle_timeout)
             mu_pool_evict(pipe);
         return pipe != NULL;

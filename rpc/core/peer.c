@@ -159,6 +159,15 @@ void mu_peer_member_ended(mu_core *core, const mu_member *member) {
         mark_ended(peer, member->state == MU_MEMBER_LEFT ? MUSTER_LEFT : MUSTER_DIED);
 }
 
+static void fail_lookup(mu_peer *peer, const mu_error *why) {
+    if (peer->state == MU_PEER_LIVE && (why->status == MUSTER_DIED || why->status == MUSTER_LEFT))
+        mark_ended(peer, why->status);
+    /* Any other failure leaves a peer that introduced itself callable, if unwatched. */
+    if (peer->state == MU_PEER_UNKNOWN)
+        mu_conversation_fail_unsent(peer, why);
+    mu_peer_wake(peer);
+}
+
 static void look_up(mu_peer *peer) {
     mu_store *store = peer->core->store;
     cancel_lookup(peer);
@@ -166,7 +175,7 @@ static void look_up(mu_peer *peer) {
         (mu_store_operation){.kind = MU_STORE_LOOKUP, .key = peer->name, .on_answer = on_lookup};
     mu_error error;
     if (store->ops->submit(store, &peer->lookup, &error) != MUSTER_OK)
-        on_lookup(&peer->lookup, &(mu_store_answer){.status = error.status, .text = error.text});
+        fail_lookup(peer, &error);
 }
 
 static muster_status adopt(mu_peer *peer, const mu_member *member, mu_error *error) {
@@ -215,15 +224,10 @@ static void on_lookup(mu_store_operation *operation, const mu_store_answer *answ
     mu_error error;
     if (answer->status != MUSTER_OK)
         mu_error_set(&error, answer->status, "%s", answer->text);
-    else if (mu_peer_learn(peer->core, answer->members, true, &error))
+    else if (mu_peer_learn(peer->core, answer->members, true, &error) ||
+             peer->state == MU_PEER_LIVE)
         return;
-    if (peer->state == MU_PEER_LIVE &&
-        (answer->status == MUSTER_DIED || answer->status == MUSTER_LEFT))
-        mark_ended(peer, answer->status);
-    /* Any other failure leaves a peer that introduced itself callable, if unwatched. */
-    if (peer->state == MU_PEER_UNKNOWN)
-        mu_conversation_fail_unsent(peer, &error);
-    mu_peer_wake(peer);
+    fail_lookup(peer, &error);
 }
 
 bool mu_peer_connected(const mu_peer *peer) {

@@ -87,6 +87,7 @@ static bool check_sockets(mu_loop *loop) {
 }
 
 static bool poll_memory(mu_loop *loop) {
+    loop->memory_stirred = false;
     bool happened = false;
     mu_list_each (node, &loop->pollers) {
         mu_poller *poller = mu_container(node, mu_poller, node);

@@ -30,6 +30,7 @@ typedef struct mu_loop {
     int alarm; /* an eventfd that ends a sleep */
 
     bool watches_changed; /* libuv has changes that the kernel learns of at the next turn */
+    bool memory_stirred;  /* a poller has work that nothing will ring for */
     bool socket_event;
     mu_time socket_used, sockets_checked;
 
@@ -68,7 +69,7 @@ bool mu_loop_hush(mu_loop *loop); /* false if it has not been rung yet */
 
 /* Whether something has been left for the loop that a thread asleep until `until` would miss. */
 static inline bool mu_loop_needs_turn(const mu_loop *loop, mu_time until) {
-    return loop->watches_changed || !mu_list_empty(&loop->agenda.actions) ||
+    return loop->watches_changed || loop->memory_stirred || !mu_list_empty(&loop->agenda.actions) ||
            mu_agenda_next_timer(&loop->agenda) < until;
 }
 
@@ -86,6 +87,11 @@ static inline void mu_loop_note_event(mu_loop *loop, struct mu_socket *socket) {
 
 static inline void mu_loop_note_write(mu_loop *loop) {
     loop->socket_used = loop->agenda.now;
+}
+
+/* Has the pollers run, even if the loop's thread is asleep. */
+static inline void mu_loop_note_memory(mu_loop *loop) {
+    loop->memory_stirred = true;
 }
 
 #endif

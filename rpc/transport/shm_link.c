@@ -43,13 +43,8 @@ static void on_event(mu_socket *socket, int events) {
     mu_shm_link_watch(link);
 }
 
-static void on_attention(mu_action *action) {
-    mu_shm_heat(mu_container(action, mu_shm_link, attention));
-}
-
 static void link_close(mu_link *base) {
     mu_shm_link *link = mu_container(base, mu_shm_link, link);
-    mu_action_cancel(&link->attention);
     mu_list_remove(&link->hot_node);
     mu_shm_drop_outgoing_ring(link);
     mu_ring_unmap(&link->in.ring);
@@ -63,7 +58,6 @@ mu_link *mu_shm_link_open(mu_shm_link *link, mu_shm_transport *transport, int de
     *link = (mu_shm_link){.link = {.ops = &ops, .same_host = true}, .transport = transport};
     mu_list_init(&link->out.node);
     mu_list_init(&link->hot_node);
-    mu_action_init(&link->attention, on_attention);
     mu_loop *loop = transport->listener.socket.loop;
     if (mu_socket_open(&link->socket, link, loop, descriptor, on_event, error) != MUSTER_OK)
         return NULL;

@@ -76,7 +76,6 @@ typedef struct mu_shm_link {
     mu_list hot_node;
     bool polled;         /* its flags are down, so the loop is awake and will look again */
     mu_time quiet_since; /* MU_NEVER if it has stirred since the last poll */
-    mu_action attention;
 
     mu_socket socket;
 } mu_shm_link;
@@ -106,12 +105,12 @@ void mu_shm_send_owed(mu_shm_link *link);
  * `descriptor` is the caller's to close, or -1. */
 ssize_t mu_shm_receive(mu_shm_link *link, int *descriptor);
 
-ssize_t mu_shm_write(mu_link *link, const struct iovec *vectors, int count);
+ssize_t mu_shm_write(mu_link *base, const struct iovec *vectors, int count);
 void mu_shm_take_answer(mu_shm_link *link, mu_shm_record answer);
 void mu_shm_drop_outgoing_ring(mu_shm_link *link);
 void mu_shm_sweep(mu_timer *timer);
 
-ssize_t mu_shm_read(mu_link *link, const struct iovec *vectors, int count);
+ssize_t mu_shm_read(mu_link *base, const struct iovec *vectors, int count);
 
 /* Handles the next record on the socket. Gives the size of its data, 0 if it had none, or -1 if
  * there was no record. */
@@ -124,8 +123,10 @@ void mu_shm_heat(mu_shm_link *link);
 
 /* Has the loop look at the link, even if it is asleep: for work that no bell will announce. */
 static inline void mu_shm_attend(mu_shm_link *link) {
-    if (!link->polled)
-        mu_action_post(&link->socket.loop->agenda, &link->attention);
+    if (link->polled)
+        return;
+    mu_shm_heat(link);
+    mu_loop_note_memory(link->socket.loop);
 }
 
 #endif

@@ -1,8 +1,8 @@
 /* The "hot" links of a shared-memory transport: those whose rings the loop looks at on every turn.
  * Only the thread that holds the loop may touch them.
  *
- * No wake-up is lost because a link is always hot, or about to be (a bell or its action is on the
- * way), or else has its flags raised and was found with nothing ready after they were. */
+ * No wake-up is lost because a link is always hot, or about to be (a bell is on the way), or else
+ * has its flags raised and was found with nothing ready after they were. */
 #include "rpc/transport/shm_link.h"
 
 /* A link that has been quiet for this long goes back to its bell, so that polling stays cheap. */

@@ -41,7 +41,7 @@ static muster_status decode_header(const unsigned char *header, mu_frame *frame,
 /* Memory grows with what has arrived, not with what the header promised. */
 static bool gather(mu_parser *parser, const unsigned char *bytes, size_t size) {
     size_t have = parser->frame.size - parser->left;
-    if (have + size > parser->capacity) {
+    if (!parser->gathered || have + size > parser->capacity) {
         unsigned char *grown = realloc(parser->gathered, 2 * (have + size));
         if (!grown)
             return false;

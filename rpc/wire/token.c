@@ -49,7 +49,7 @@ static ssize_t read_file(const char *path, char *text, size_t capacity) {
 
 static muster_status load_file(mu_token *token, const char *path, mu_error *error) {
     snprintf(token->source, sizeof token->source, "%s", path);
-    char text[MAX_FILE_SIZE + 1];
+    char text[MAX_FILE_SIZE + 1] = "";
     ssize_t size = read_file(path, text, sizeof text);
     if (size < 0)
         return mu_error_set(error, MUSTER_SYSTEM, "cannot read the token file %s: %s; " REMEDY,
