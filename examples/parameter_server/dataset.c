@@ -29,8 +29,10 @@ static bool list_candidates(const char *location, glob_t *paths) {
     }
 
     struct stat status;
-    bool folder = stat(location, &status) == 0 && S_ISDIR(status.st_mode);
-    strcpy(end, folder && end[-1] != '/' ? "/*" : "*");
+    bool folder = end > pattern && stat(location, &status) == 0 && S_ISDIR(status.st_mode);
+    if (folder && end[-1] != '/')
+        *end++ = '/';
+    memcpy(end, "*", sizeof "*");
     int error = glob(pattern, GLOB_MARK | GLOB_ERR, NULL, paths);
     free(pattern);
     if (error == GLOB_NOSPACE)
@@ -62,7 +64,8 @@ static bool find_file(const glob_t *paths, const char *location, bool train, con
         if (!found) {
             found = path;
             prefix_length = match.rm_so;
-        } else if (match.rm_so != prefix_length || strncmp(path, found, (size_t)prefix_length)) {
+        } else if (match.rm_so != prefix_length ||
+                   strncmp(path, found, (size_t)prefix_length) != 0) {
             rival = path;
         }
     }
@@ -180,7 +183,7 @@ bool dataset_load(struct dataset *dataset, const char *location) {
         return false;
 
     const struct idx *train = &dataset->train.images, *test = &dataset->test.images;
-    if (strcmp(train->shape, test->shape) || train->item_length != test->item_length)
+    if (strcmp(train->shape, test->shape) != 0 || train->item_length != test->item_length)
         return fail("%s holds images of %s, but %s holds images of %s", train->path, train->shape,
                     test->path, test->shape);
     dataset->pixels = train->item_length;

@@ -136,7 +136,7 @@ static const char *zigzag(int depth, const char *end) {
     char *next = route;
     for (int i = 0; i < depth; i++)
         next += sprintf(next, "worker%d/relay ", i % 2);
-    strcpy(next, end);
+    snprintf(next, sizeof route - (size_t)(next - route), "%s", end);
     return route;
 }
 

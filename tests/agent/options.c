@@ -99,8 +99,9 @@ static void statuses_and_the_version_have_their_strings(void) {
     MUSTER_STATUS_MAP(CHECK_STRINGS)
     assert_non_null(muster_status_name((muster_status)1000));
     assert_non_null(muster_status_text((muster_status)1000));
-    unsigned parts[3];
-    assert_int_equal(sscanf(muster_version(), "%u.%u.%u", &parts[0], &parts[1], &parts[2]), 3);
+    char parts[3][11];
+    assert_int_equal(
+        sscanf(muster_version(), "%10[0-9].%10[0-9].%10[0-9]", parts[0], parts[1], parts[2]), 3);
 }
 
 SUITE(TEST(a_bad_option_is_refused_with_its_cause_and_the_accepted_form),

@@ -120,8 +120,10 @@ static const char *last_line(const struct command *command) {
 
 double command_figure(const struct command *command, const char *label) {
     const char *found = strstr(last_line(command), label);
-    double figure = 0;
-    if (!found || sscanf(found + strlen(label), "%lf", &figure) != 1 || !isfinite(figure))
+    const char *number = found ? found + strlen(label) : "";
+    char *end;
+    double figure = strtod(number, &end);
+    if (end == number || !isfinite(figure))
         reject(command, "has no number in its last line after", label);
     return figure;
 }

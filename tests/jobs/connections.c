@@ -30,6 +30,12 @@ struct ends {
     size_t capacity;
 };
 
+/* 0 unless the text starts with the prefix and a number. */
+static unsigned long number_after(const char *prefix, const char *text) {
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? strtoul(text + length, NULL, 10) : 0;
+}
+
 static pid_t parent_of(pid_t pid) {
     char path[64], line[128];
     pid_t parent = 0;
@@ -37,8 +43,8 @@ static pid_t parent_of(pid_t pid) {
     FILE *file = fopen(path, "re");
     if (!file)
         return 0;
-    while (fgets(line, sizeof line, file) && sscanf(line, "PPid: %d", &parent) != 1)
-        continue;
+    while (!parent && fgets(line, sizeof line, file))
+        parent = (pid_t)number_after("PPid:", line);
     fclose(file);
     return parent;
 }
@@ -50,9 +56,10 @@ static void add_sockets(struct ends *ends, pid_t pid, size_t process) {
     assert_non_null(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char target[64] = "";
-        struct end end = {.process = process};
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 ||
-            sscanf(target, "socket:[%lu]", &end.inode) != 1)
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0)
+            continue;
+        struct end end = {.inode = number_after("socket:[", target), .process = process};
+        if (!end.inode)
             continue;
         if (ends->count == ends->capacity) {
             ends->capacity = 2 * ends->capacity + 1024;
@@ -68,7 +75,7 @@ static size_t add_workers(struct ends *ends, pid_t launcher) {
     DIR *folder = opendir("/proc");
     assert_non_null(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t pid = atoi(entry->d_name);
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 && parent_of(pid) == launcher)
             add_sockets(ends, pid, ++workers);
     }
@@ -96,14 +103,15 @@ static void read_table(struct ends *ends, const char *path) {
     FILE *table = fopen(path, "re");
     if (!table)
         return; /* a kernel without IPv6 */
-    char line[512], local[40], remote[40];
+    char line[512], local[40], remote[40], state[8], inode[24];
     while (fgets(line, sizeof line, table)) {
-        struct end key, *end;
-        unsigned state;
-        if (sscanf(line, "%*s %39s %39s %x %*s %*s %*s %*s %*s %lu", local, remote, &state,
-                   &key.inode) == 4 &&
-            state == TCP_ESTABLISHED &&
-            (end = bsearch(&key, ends->items, ends->count, sizeof key, by_inode))) {
+        int fields =
+            sscanf(line, "%*s %39s %39s %7s %*s %*s %*s %*s %*s %23s", local, remote, state, inode);
+        if (fields != 4 || strtoul(state, NULL, 16) != TCP_ESTABLISHED)
+            continue;
+        struct end key = {.inode = strtoul(inode, NULL, 10)};
+        struct end *end = bsearch(&key, ends->items, ends->count, sizeof key, by_inode);
+        if (end) {
             keep_address(end->local, local);
             keep_address(end->remote, remote);
         }
@@ -113,8 +121,8 @@ static void read_table(struct ends *ends, const char *path) {
 
 static const struct end *other_end(const struct ends *ends, const struct end *end) {
     struct end key;
-    strcpy(key.local, end->remote);
-    strcpy(key.remote, end->local);
+    memcpy(key.local, end->remote, sizeof key.local);
+    memcpy(key.remote, end->local, sizeof key.remote);
     return bsearch(&key, ends->items, ends->count, sizeof key, by_addresses);
 }
 
@@ -153,6 +161,7 @@ struct connections connections_count(pid_t launcher) {
     struct connections counts = {.workers = add_workers(&ends, launcher)};
     assert_non_null(ends.items);
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a failed assertion never returns */
     qsort(ends.items, ends.count, sizeof *ends.items, by_inode);
     for (int i = 0; i < TABLE_READS; i++) {
         read_table(&ends, "/proc/net/tcp");

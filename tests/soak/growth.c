@@ -3,6 +3,7 @@
 
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 typedef enum measure {
@@ -30,10 +31,11 @@ static double private_kibibytes(pid_t pid) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/statm", pid);
     FILE *file = fopen(path, "re");
-    double resident, mapped;
-    require(file && fscanf(file, "%*f %lf %lf", &resident, &mapped) == 2);
+    char resident[24], mapped[24];
+    require(file && fscanf(file, "%*s %23[0-9] %23[0-9]", resident, mapped) == 2);
     fclose(file);
-    return (resident - mapped) * (double)sysconf(_SC_PAGESIZE) / KIB;
+    double pages = strtod(resident, NULL) - strtod(mapped, NULL);
+    return pages * (double)sysconf(_SC_PAGESIZE) / KIB;
 }
 
 static double descriptors(pid_t pid) {

@@ -186,10 +186,16 @@ static double children_cpu_seconds(void) {
            (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }
 
+static bool parse_seed(const char *text, unsigned *seed) {
+    char *end;
+    *seed = (unsigned)strtoul(text, &end, 10);
+    return end != text && !*end;
+}
+
 int main(int count, char **arguments) {
     double duration;
     if (count != 4 || muster_parse_duration(arguments[2], &duration) != MUSTER_OK ||
-        sscanf(arguments[3], "%u", &random_state) != 1)
+        !parse_seed(arguments[3], &random_state))
         errx(2, "usage: soak PATH_OF_MUSTER SECONDS SEED");
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("Soaking %d workers for %g s with seed %u\n", SLOTS, duration, random_state);

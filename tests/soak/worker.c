@@ -177,9 +177,11 @@ static muster_future *start(trial *self, const char *function) {
     muster_future *future = NULL;
     muster_status status =
         muster_call_async(agent, self->name, function, &self->message, &self->options, &future);
-    if (status != MUSTER_OK)
-        judge(self, status, MUSTER_OK, NULL);
-    return future;
+    if (status == MUSTER_OK)
+        return future;
+    require(!future);
+    judge(self, status, MUSTER_OK, NULL);
+    return NULL;
 }
 
 static void finish(trial *self, muster_future *future, muster_status expected) {

@@ -6,6 +6,6 @@
 #include "tests/soak/board.h"
 
 /* The whole life of a process. */
-_Noreturn void worker_run(board *shared, int index, const char *store, unsigned seed);
+_Noreturn void worker_run(board *common, int index, const char *store, unsigned seed);
 
 #endif

@@ -158,7 +158,10 @@ void join_job(session **workers, int count, int world_size) {
         workers[rank] = member(name, rank, world_size);
         join = arrive(workers[rank], "");
     }
-    assert_gives(join, "");
+    if (join)
+        assert_gives(join, "");
+    else
+        fail_msg("a job needs a worker, but the count is %d", count);
 }
 
 void await_end(session *observer, const char *name) {
@@ -195,6 +198,7 @@ mu_store *open_native_client(mu_link *link, mu_agenda *agenda, const mu_token *t
                                        .on_failed = on_failed,
                                        .owner = &result};
     mu_store *store = mu_store_client_new(link, &options);
+    /* NOLINTNEXTLINE(clang-diagnostic-for-loop-analysis): the callbacks set `result` */
     UNTIL(!store || result);
     if (result < 0)
         store->ops->free(store);

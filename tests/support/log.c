@@ -17,11 +17,12 @@ static entry *latest;
 
 static void record(muster_log_level level, const char *line, void *context) {
     require(*line && !strchr(line, '\n'));
-    entry *added = malloc(sizeof *added + strlen(line) + 1);
+    size_t size = strlen(line) + 1;
+    entry *added = malloc(sizeof *added + size);
     require(added);
     added->index = (int)(intptr_t)context;
     added->level = level;
-    strcpy(added->line, line);
+    memcpy(added->line, line, size);
     fprintf(stderr, "  log of %d: %s\n", added->index, line);
 
     pthread_mutex_lock(&lock);
@@ -32,6 +33,7 @@ static void record(muster_log_level level, const char *line, void *context) {
 
 void log_capture(muster_options *options, int index) {
     options->log_callback = record;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it carries a number and is never dereferenced */
     options->log_context = (void *)(intptr_t)index;
 }
 

@@ -33,11 +33,10 @@ static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
     /* libuv and the sanitizers keep a few descriptors and threads from their first use on. */
     int threads = process_threads();
     job_open(OPTIONS(0));
-    int with_store = process_threads();
+    if (SANITIZED)
+        threads = process_threads() - 1; /* less the store's */
     job_stop_store();
     job_options = OPTIONS(0);
-    if (SANITIZED)
-        threads = with_store - 1;
     int descriptors = process_descriptors();
 
     function();

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -127,7 +128,7 @@ static void data_comes_before_the_end_on_a_busy_link(void **state) {
 
 static void a_dial_to_a_closed_transport_fails(void **state) {
     char address[MU_ADDRESS_SIZE];
-    strcpy(address, server->address);
+    snprintf(address, sizeof address, "%s", server->address);
     close_transport(&server);
     mu_link *link = dial(client, address);
     if (!link) {
@@ -248,8 +249,9 @@ static void kill_child(pid_t pid) {
 static void a_forked_child_keeps_no_link_open(void **state) {
     connect_streams(&near, &far);
     pid_t pid = fork_child();
-    while (pid == 0)
-        pause();
+    if (pid == 0)
+        for (;;)
+            pause();
     stream_close(&near);
     run_until(far.read_failure == -EPIPE);
     kill_child(pid);

@@ -25,7 +25,7 @@ void stream_open(stream *self, mu_link *link);
 
 /* Adds to the goal and writes until it is met or the link blocks; on_writable goes on from there.
  */
-void stream_send(stream *self, size_t size);
+void stream_send(stream *self, size_t more);
 
 /* One read, outside any callback. */
 void stream_read(stream *self);

@@ -50,7 +50,7 @@ static bool loads_the_same_as(const char *text) {
     mu_token other;
     mu_error error;
     mu_settings direct = {.auth = true};
-    strcpy(direct.token, text);
+    snprintf(direct.token, sizeof direct.token, "%s", text);
     assert_int_equal(mu_token_load(&other, &direct, &error), MUSTER_OK);
     assert_ok(load());
     return token.enabled && memcmp(token.key, other.key, sizeof token.key) == 0;
@@ -143,7 +143,7 @@ static void a_file_that_holds_no_token_is_named(void **state) {
     assert_fails(load(), MUSTER_INVALID, "named", "is empty");
     assert_int_equal(truncate("named", MIB), 0);
     assert_fails(load(), MUSTER_INVALID, "named", "over 4096 bytes");
-    strcpy(settings.token_file, home);
+    snprintf(settings.token_file, sizeof settings.token_file, "%s", home);
     assert_fails(load(), MUSTER_SYSTEM, home, "Is a directory");
 }
 
