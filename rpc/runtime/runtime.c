@@ -133,8 +133,10 @@ void mu_runtime_exit(mu_runtime *runtime) {
 }
 
 void mu_runtime_exit_lazily(mu_runtime *runtime) {
-    bool amid_tasks = runtime->runner && runtime->runner == mu_task_thread(runtime) &&
-                      mu_runtime_has_tasks(runtime);
+    const mu_scheduler *scheduler = &runtime->scheduler;
+    bool amid_tasks =
+        runtime->runner && runtime->runner == mu_task_thread(runtime) &&
+        (mu_scheduler_ready(scheduler) || !mu_list_empty(&scheduler->lanes[MU_LANE_INLINE]));
     if (!runtime->driver && (amid_tasks || runtime->guest_expected))
         leave(runtime);
     else

@@ -126,11 +126,19 @@ static void set_option(int descriptor, int level, int name, int value) {
     setsockopt(descriptor, level, name, &value, sizeof value);
 }
 
-/* Accepted sockets inherit TCP_NODELAY from their listener. */
+/* The kernel would queue megabytes beyond what it can send. Urgent frames would wait behind those,
+ * and they would have left the cache by the time that they were sent. */
+enum {
+    MOST_UNSENT = 32 << 10
+};
+
+/* Accepted sockets inherit the options from their listener. */
 static int make_socket(int family, int type) {
     int descriptor = socket(family, type | MU_SOCKET_FLAGS, 0);
-    if (descriptor >= 0 && family != AF_UNIX)
+    if (descriptor >= 0 && family != AF_UNIX) {
         set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
+        set_option(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT);
+    }
     return descriptor;
 }
 
