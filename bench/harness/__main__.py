@@ -20,7 +20,8 @@ def parse() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser(
         prog=f"bench/run {name}", description=commands[name].__doc__,
-        epilog="The commands are compare (the default), study and ports.")
+        epilog="The commands are compare (the default), study and ports; "
+               "each has its own --help.")
     parser.add_argument("--output", type=Path, default=known.build / "results", metavar="FOLDER",
                         help="where the results go (%(default)s)")
     commands[name].add_arguments(parser)

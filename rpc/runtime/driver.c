@@ -88,11 +88,14 @@ static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
 void mu_drive(mu_runtime *runtime, mu_thread *self) {
     const mu_agenda *agenda = &runtime->loop.agenda;
     bool polling = false;
+    bool glanced = false;
     mu_time quiet_since = 0;
     mu_time allowance = 0;
     runtime->driver = self;
     while (runtime->driver == self) {
-        bool happened = (polling && mu_loop_glance(&runtime->loop)) || mu_drive_once(runtime);
+        /* Never two in a row, or a long transfer would keep timers and sockets from their turn. */
+        glanced = polling && !glanced && mu_loop_glance(&runtime->loop);
+        bool happened = glanced || mu_drive_once(runtime);
         if (happened && (self->crew_of || !mu_scheduler_ready(&runtime->scheduler)))
             mu_runtime_beat(runtime);
         bool done = is_done(runtime, self);
