@@ -188,8 +188,9 @@ static bool step(mu_runtime *runtime, mu_thread *self) {
     }
     if (run_next_tasks(runtime, self))
         return true;
+    /* A task that was dropped as it was taken may have left another, such as its release. */
     if (runtime->state != MU_RUNTIME_RUNNING)
-        return false;
+        return mu_runtime_has_tasks(runtime);
     if (!runtime->driver && !expected_back(runtime)) {
         mu_drive(runtime, self);
         return true;

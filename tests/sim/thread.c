@@ -63,9 +63,12 @@ void sim_thread_end(sim_thread *thread) {
     free(thread);
 }
 
+/* Inline tasks go first, and last too: a task that is dropped as it is taken may leave one. */
 static mu_task *take(mu_scheduler *scheduler) {
     mu_task *task = mu_scheduler_take_inline(scheduler);
-    return task ? task : mu_scheduler_take(scheduler);
+    if (!task)
+        task = mu_scheduler_take(scheduler);
+    return task ? task : mu_scheduler_take_inline(scheduler);
 }
 
 void sim_thread_run_tasks(sim_worker *worker) {
