@@ -11,6 +11,7 @@ static atomic_int writes;
 
 /* Takes the C library's place. A batch of small frames is one buffer, which goes out by this call.
  */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) ssize_t send(int socket, const void *bytes, size_t size,
                                                     int flags) {
     ssize_t (*next)(int, const void *, size_t, int);
