@@ -36,8 +36,10 @@ static inline struct iovec mu_vectors_next(mu_vectors *vectors, size_t limit) {
 }
 
 /* One side of a large copy is in another core's cache and the other is in none. Fetching ahead of
- * both is about 15% faster than the `rep movsb` that memcpy() picks at these sizes. */
+ * both is about 15% faster than the `rep movsb` that memcpy() picks at these sizes. ThreadSanitizer
+ * would check each small piece at the price of a large one. */
 static inline void mu_vectors_copy(unsigned char *to, const unsigned char *from, size_t size) {
+#ifndef __SANITIZE_THREAD__
     enum {
         LINE = 64,
         AHEAD = 2048
@@ -49,6 +51,7 @@ static inline void mu_vectors_copy(unsigned char *to, const unsigned char *from,
         for (int i = 0; i < LINE; i += 16)
             memcpy(to + i, from + i, 16);
     }
+#endif
     memcpy(to, from, size);
 }
 
