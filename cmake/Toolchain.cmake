@@ -26,4 +26,6 @@ if(MUSTER_SANITIZE)
   add_compile_options(-fsanitize=${MUSTER_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${MUSTER_SANITIZE})
+  # Enough for a report's stack traces, and much quicker to compile.
+  add_compile_options("$<$<CONFIG:RelWithDebInfo>:-O1;-g1>")
 endif()

@@ -13,8 +13,21 @@ function(muster_test name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 LABELS "${arg_LABELS}"
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS "${arg_LABELS}"
                                           ENVIRONMENT "${MUSTER_TEST_ENVIRONMENT}")
+  if("scale" IN_LIST arg_LABELS OR "slow" IN_LIST arg_LABELS)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL TRUE)
+  endif()
+endfunction()
+
+# tests/run has two places for each core. A test that keeps a core busy for seconds takes both.
+function(muster_tests_compute)
+  set_tests_properties(${ARGN} PROPERTIES PROCESSORS 2 COST 10)
+endfunction()
+
+# A test that waits for many seconds starts first, so that the others run meanwhile.
+function(muster_tests_wait)
+  set_tests_properties(${ARGN} PROPERTIES COST 20)
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

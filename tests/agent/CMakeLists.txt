@@ -6,3 +6,6 @@ foreach(topic barriers buffers calls deadlines deaths elastic flow futures guest
 endforeach()
 
 muster_test(agent_huge SOURCES huge.c LIBRARIES muster_test_support LABELS slow)
+
+muster_tests_compute(agent_buffers agent_flow agent_messages agent_pipes)
+muster_tests_wait(agent_deaths agent_joining agent_strays)

@@ -1,4 +1,8 @@
-# libFuzzer targets, which the script `run` builds and runs. Other builds only compile them.
+# libFuzzer targets, which the script `run` builds and runs. A plain build only compiles them.
+
+if(MUSTER_SANITIZE AND NOT MUSTER_SANITIZE MATCHES "fuzzer-no-link")
+  return()
+endif()
 
 add_library(fuzz_support STATIC forge.c fuzz.c network.c program.c worker.c)
 target_link_libraries(fuzz_support PUBLIC muster_internal)

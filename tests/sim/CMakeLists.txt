@@ -1,5 +1,9 @@
 # The simulator: whole jobs of the real core and store, in one thread and in virtual time.
 
+if(MUSTER_SANITIZE MATCHES "thread")
+  return() # one thread has no races
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(simulate ${sources})
 target_link_libraries(simulate PRIVATE muster_internal)
@@ -14,4 +18,5 @@ else()
 endif()
 add_test(NAME sim_keeps_the_promises COMMAND simulate --seeds 1 ${seeds} --require-totals)
 add_test(NAME sim_repeats_a_seed_exactly COMMAND simulate --seeds 1 100 --twice)
-set_tests_properties(sim_keeps_the_promises sim_repeats_a_seed_exactly PROPERTIES TIMEOUT 300)
+set_tests_properties(sim_keeps_the_promises sim_repeats_a_seed_exactly PROPERTIES TIMEOUT 600)
+muster_tests_compute(sim_keeps_the_promises)

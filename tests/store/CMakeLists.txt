@@ -18,3 +18,4 @@ target_link_options(store_service PRIVATE
 foreach(topic api rendezvous server)
   muster_test(store_${topic} SOURCES ${topic}.c LIBRARIES muster_test_support)
 endforeach()
+muster_tests_wait(store_rendezvous)

@@ -9,3 +9,4 @@ endforeach()
 target_link_options(transport_shm PRIVATE
                     LINKER:--wrap=memfd_create,--wrap=mmap,--wrap=send,--wrap=recvmsg)
 set_tests_properties(transport_network PROPERTIES SKIP_RETURN_CODE 77)
+muster_tests_compute(transport_conformance)
