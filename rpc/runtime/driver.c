@@ -8,6 +8,11 @@
  * the peer that it waits for may be queued behind it. */
 #define YIELD_AFTER (50 * MU_MICROSECOND)
 
+/* Waking a peer can take longer than a poll lasts, above all on a virtual machine. Two workers
+ * would then each give up just before the other answers, for ever. So a poll grows, to at most this
+ * many times its length, while that would have sufficed. */
+#define MOST_STRETCH 8
+
 /* A thread that we wake is likely to begin another wait, with a timer for its first report. If our
  * sleep ends before that, it need not wake us to say so. */
 #define SHORT_SLEEP (4 * MU_SECOND)
@@ -39,7 +44,17 @@ static mu_time poll_allowance(mu_runtime *runtime) {
         runtime->polls_to_skip--;
         return 0;
     }
-    return settings->poll;
+    return settings->poll << runtime->poll_doublings;
+}
+
+/* A poll was given up, and the wait ended after this long in all. */
+static void stretch_poll(mu_runtime *runtime, mu_time waited) {
+    mu_time poll = runtime->settings->poll;
+    if (waited >= poll * MOST_STRETCH)
+        runtime->poll_doublings = 0;
+    else
+        while (poll << runtime->poll_doublings <= waited)
+            runtime->poll_doublings++;
 }
 
 /* Polling fails when the peer is slow, or needs this very processor. Either way, try less often. */
@@ -89,6 +104,7 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
     const mu_agenda *agenda = &runtime->loop.agenda;
     bool polling = false;
     bool glanced = false;
+    bool missed = false;
     mu_time quiet_since = 0;
     mu_time allowance = 0;
     runtime->driver = self;
@@ -101,6 +117,9 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
         bool done = is_done(runtime, self);
         if (polling && (happened || done))
             score_poll(runtime, true);
+        if (missed)
+            stretch_poll(runtime, agenda->now - quiet_since);
+        missed = false;
         if (done) {
             runtime->driver = NULL;
             return;
@@ -114,11 +133,12 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
         } else if (agenda->now - quiet_since >= allowance) {
             score_poll(runtime, false);
             polling = false;
+            missed = true;
         }
 
         if (!polling)
             sleep_on_loop(runtime, self);
-        else if (agenda->now - quiet_since >= YIELD_AFTER)
+        else if (!runtime->settings->poll_adapts && agenda->now - quiet_since >= YIELD_AFTER)
             yield(runtime);
         else
             mu_runtime_give_way(runtime);

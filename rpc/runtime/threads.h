@@ -60,7 +60,7 @@ struct mu_runtime {
 
     mu_thread *driver;
     mu_time driver_wakes, last_turn;
-    unsigned poll_misses, polls_to_skip;
+    unsigned poll_misses, poll_doublings, polls_to_skip;
 
     mu_thread *runner;   /* is running a task that should be quick */
     bool guest_expected; /* one has left the loop and should be right back */
