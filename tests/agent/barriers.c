@@ -45,21 +45,24 @@ static void a_subset_must_hold_the_caller(void) {
     assert_fails(meet_with(worker(0), "worker0", "not a name"), MUSTER_INVALID);
 }
 
-static muster_status meet_briefly(muster_agent *agent) {
-    return muster_barrier(agent, "meeting", &(muster_barrier_options){.timeout = 1});
-}
-
-static void a_timeout_fails_the_barrier_for_all_and_names_the_missing(void) {
-    job_start(OPTIONS(.world_size = 4));
-    task *tasks[] = {task_start(meet, worker(0)), task_start(meet_briefly, worker(2))};
-    for (size_t i = 0; i < countof(tasks); i++)
-        assert_outcome(task_finish(tasks[i]), MUSTER_TIMED_OUT, "\"meeting\"", "2 of 4",
-                       "\"worker1\"", "\"worker3\"");
-    assert_true(log_holds(2, "\"worker3\""));
+static bool meet_without_two(double timeout) {
+    task *patient = start_meeting(0);
+    muster_barrier_options options = {.timeout = timeout};
+    outcome results[2] = {outcome_of(muster_barrier(worker(2), "meeting", &options))};
+    results[1] = task_finish(patient);
+    for (size_t i = 0; i < countof(results); i++)
+        assert_outcome(results[i], MUSTER_TIMED_OUT, "\"meeting\"", "2 of 4", "\"worker1\"",
+                       "\"worker3\"");
 
     assert_fails(meet(worker(1)), MUSTER_TIMED_OUT);
     assert_fails(meet(worker(3)), MUSTER_TIMED_OUT);
     job_run(meet, MUSTER_OK, NULL);
+    return log_holds(2, "\"worker3\"");
+}
+
+static void a_timeout_fails_the_barrier_for_all_and_names_the_missing(void) {
+    job_start(OPTIONS(.world_size = 4));
+    with_growing_timeout(meet_without_two);
 }
 
 static muster_status meet_elsewhere(muster_agent *agent) {
@@ -68,7 +71,7 @@ static muster_status meet_elsewhere(muster_agent *agent) {
 
 static void barriers_with_different_names_do_not_meet(void) {
     job_start(OPTIONS(.world_size = 2));
-    task *here = task_start(meet, worker(0)), *there = task_start(meet_elsewhere, worker(1));
+    task *here = start_meeting(0), *there = task_start(meet_elsewhere, worker(1));
     assert_true(task_keeps_waiting(here));
     assert_ok(meet_elsewhere(worker(0)));
     assert_ok(meet(worker(1)));
@@ -78,7 +81,7 @@ static void barriers_with_different_names_do_not_meet(void) {
 
 static void a_worker_in_a_barrier_goes_on_serving(void) {
     job_start(OPTIONS(.world_size = 2));
-    task *waiter = task_start(meet, worker(1));
+    task *waiter = start_meeting(1);
     assert_true(task_keeps_waiting(waiter));
     assert_string_equal(ask(worker(0), "worker1", "relay", "worker0/name"), "worker0");
     assert_ok(meet(worker(0)));
@@ -96,7 +99,7 @@ static void a_participant_that_leaves_fails_the_barrier(void) {
 
 static void a_participants_death_fails_the_barrier_but_a_bystanders_does_not(void) {
     child victim = child_start_job(OPTIONS(.world_size = 3), "server");
-    task *all = task_start(meet, worker(0)), *pair = task_start(meet_partner, worker(0));
+    task *all = start_meeting(0), *pair = task_start(meet_partner, worker(0));
     assert_true(task_keeps_waiting(all));
     child_kill(victim);
     assert_outcome(task_finish(all), MUSTER_DIED, "\"meeting\"", "\"worker2\"");
@@ -106,9 +109,8 @@ static void a_participants_death_fails_the_barrier_but_a_bystanders_does_not(voi
 }
 
 static void meet_then_shut_down(void) {
-    muster_agent *agent = role_join();
-    task *waiter = task_start(meet, agent);
-    assert_true(task_keeps_waiting(waiter));
+    role_join();
+    task *waiter = start_meeting(0);
     role_tell(0);
     assert_outcome(task_finish(waiter), MUSTER_OK);
 }

@@ -1,9 +1,6 @@
 /* Deadlines, cancellation and deferred replies, as the caller and the handler see them. */
 #include "tests/support/support.h"
 
-/* Long enough for a request to reach its handler over an open pipe on a busy machine. */
-#define BRIEF 0.5
-
 static void start_connected(muster_options options) {
     options.world_size = 2;
     job_start(options);
@@ -12,10 +9,9 @@ static void start_connected(muster_options options) {
 
 static void a_deadline_ends_the_call_at_both_ends(void) {
     start_connected(OPTIONS(0));
-    double start = seconds_now();
-    assert_may_have_run(muster_call(worker(0), "worker1", "park", NULL, WITHIN(BRIEF), NULL),
-                        MUSTER_TIMED_OUT, "\"worker1\"", "\"park\"", "may have run");
-    assert_true(seconds_now() - start >= BRIEF * 0.99);
+    outcome result = outlast_a_call(0, 1, "park");
+    assert_outcome(result, MUSTER_TIMED_OUT, "\"worker1\"", "\"park\"", "may have run");
+    assert_int_equal(result.delivery, MUSTER_MAY_HAVE_RUN);
 
     latch_wait(&cancelled, 1);
     muster_request *request = parked_request(0);
@@ -103,8 +99,7 @@ static void a_running_handler_sees_why_its_caller_stopped_waiting(void) {
     latch_wait(&noticed, 1);
     assert_int_equal(reason, MUSTER_CANCELLED);
 
-    assert_fails(muster_call(worker(0), "worker1", "work", NULL, WITHIN(BRIEF), NULL),
-                 MUSTER_TIMED_OUT);
+    outlast_a_call(0, 1, "work");
     latch_wait(&noticed, 2);
     assert_int_equal(reason, MUSTER_TIMED_OUT);
 }

@@ -1,7 +1,8 @@
 /* Workers and stores that are killed or frozen. */
 #include "tests/support/support.h"
 
-#define LIVENESS 1.5
+/* No worker that should live is kept from the processor for this long. */
+#define LIVENESS 4
 
 static void await_death(const char *name) {
     muster_worker found;
@@ -86,11 +87,15 @@ static void expelled_worker(void) {
 }
 
 static void a_frozen_worker_is_declared_dead_and_learns_it_on_waking(void) {
-    child frozen =
-        child_start_job(OPTIONS(.world_size = 2, .liveness_timeout = LIVENESS), "expelled_worker");
+    job_open(OPTIONS(.world_size = 2, .liveness_timeout = LIVENESS));
+    child frozen = child_start("expelled_worker", 1);
+    job_options.liveness_timeout = 0;
+    job_add(0);
+    job_join();
+    muster_future *future = start_call(worker(0), "worker1", "park", "");
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_stop(frozen);
-    assert_may_have_run(call(worker(0), "worker1", "echo", ""), MUSTER_DIED, "\"worker1\"");
+    assert_may_have_run(await_status(future), MUSTER_DIED, "\"worker1\"");
 
     child_continue(frozen);
     child_tell(frozen, 0);
@@ -105,7 +110,7 @@ static void busy_handlers_and_long_waits_are_not_deaths(void) {
     muster_future *futures[] = {start_call(worker(0), "worker1", "block", ""),
                                 start_call(worker(1), "worker0", "block", "")};
     size_t index;
-    assert_fails(muster_future_wait_any(futures, 1, 2 * LIVENESS, &index), MUSTER_TIMED_OUT);
+    assert_fails(muster_future_wait_any(futures, 1, 1.5 * LIVENESS, &index), MUSTER_TIMED_OUT);
     latch_raise(&gate);
     for (int i = 0; i < 2; i++)
         assert_ok(await_status(futures[i]));

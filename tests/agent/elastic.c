@@ -52,7 +52,7 @@ static void an_elastic_barrier_stops_waiting_for_one_that_leaves(void) {
     job_open(OPTIONS(.elastic = MUSTER_ON));
     admit("stays");
     admit("goes");
-    task *waiter = task_start(meet, worker(0));
+    task *waiter = start_meeting(0);
     assert_true(task_keeps_waiting(waiter));
     dismiss(1);
     outcome result = task_finish(waiter);

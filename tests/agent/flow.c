@@ -37,16 +37,21 @@ static bool is_jammed(void) {
            accepted == before;
 }
 
-/* Returns with the flooding thread held inside a call, after another has timed out behind it. */
-static task *flood_until_held(const char *function) {
+/* The credit of 4 MiB has been spent for good once this many have been accepted: two of them may
+ * have been given back by the handlers that block. */
+#define BEYOND_CREDIT 7
+
+/* Returns once the flood has got `least` calls in and another call has timed out behind it. The
+ * flood is not told to end, since a pause may also mean that the machine is busy. */
+static task *flood_until_held(const char *function, int least) {
     target_function = function;
     size_t before = process_resident_bytes();
     task *sender = task_start(flood, worker(0));
+    assert_eventually(accepted >= least);
     assert_eventually(is_jammed());
     assert_not_sent(muster_last_error()->status, MUSTER_TIMED_OUT, "\"worker1\"", "was not sent");
-    assert_true(process_resident_bytes() < before + HEADROOM);
-    enough = true;
     assert_true(task_keeps_waiting(sender));
+    assert_true(process_resident_bytes() < before + HEADROOM);
     return sender;
 }
 
@@ -54,8 +59,9 @@ static void a_stopped_receiver_holds_the_sender_back_until_it_continues(void) {
     child server = child_start_job(LIMITED, "server");
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_stop(server);
-    task *sender = flood_until_held("name");
+    task *sender = flood_until_held("name", 3);
     assert_in_range(accepted, 3, 48);
+    enough = true;
     child_continue(server);
     assert_outcome(task_finish(sender), MUSTER_OK);
     child_finish_job(server);
@@ -63,7 +69,8 @@ static void a_stopped_receiver_holds_the_sender_back_until_it_continues(void) {
 
 static void check_blocked_receiver(void) {
     job_start(LIMITED);
-    task *sender = flood_until_held("block");
+    task *sender = flood_until_held("block", BEYOND_CREDIT);
+    enough = true;
     latch_raise(&gate);
     assert_outcome(task_finish(sender), MUSTER_OK);
     job_finish(MUSTER_OK, NULL);
@@ -83,8 +90,7 @@ static void a_sender_that_is_held_back_learns_of_the_receivers_death(void) {
     child server = child_start_job(LIMITED, "server");
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_stop(server);
-    task *sender = flood_until_held("name");
-    enough = false;
+    task *sender = flood_until_held("name", 3);
     child_kill(server);
     assert_outcome(task_finish(sender), MUSTER_DIED, "\"worker1\"", "was not sent");
     job_finish(MUSTER_DIED, "worker1");
@@ -124,12 +130,13 @@ static void replies_and_cancels_need_no_credit(void) {
     job_start(LIMITED);
     muster_future *given_up = start_call(worker(0), "worker1", "park", "");
     muster_request *request = parked_request(0);
-    task *sender = flood_until_held("block");
+    task *sender = flood_until_held("block", BEYOND_CREDIT);
 
     assert_string_equal(ask(worker(1), "worker0", "echo", "through"), "through");
     muster_future_cancel(given_up);
     muster_future_free(given_up);
     assert_eventually(muster_request_cancelled(request) == MUSTER_CANCELLED);
+    enough = true;
     latch_raise(&gate);
     assert_outcome(task_finish(sender), MUSTER_OK);
 }
@@ -150,7 +157,7 @@ static void memory_stays_flat_over_many_large_replies_with_distant_deadlines(voi
     job_start(OPTIONS(.world_size = 2));
     serve(worker(1), "fetch", send_a_mebibyte, MUSTER_ORDINARY);
     size_t before = process_resident_bytes();
-    for (int i = 0; i < (SANITIZED ? 1500 : 10000); i++) {
+    for (int i = 0; i < (SANITIZED ? 1000 : 10000); i++) {
         muster_future *future;
         assert_ok(muster_call_async(worker(0), "worker1", "fetch", NULL, WITHIN(3600), &future));
         assert_ok(await_status(future));

@@ -175,19 +175,29 @@ static void forward_late(muster_request *request, void *context) {
 static void a_deadline_that_has_passed_stays_so_when_it_is_passed_on(void) {
     job_start(OPTIONS(.world_size = 1));
     serve(worker(0), "forward", forward_late, MUSTER_ORDINARY);
-    assert_fails(muster_call(worker(0), "worker0", "forward", NULL, WITHIN(1), NULL),
-                 MUSTER_TIMED_OUT);
+    outlast_a_call(0, 0, "forward");
     latch_wait(&finished, 1);
 }
 
-static void those_who_wait_to_join_hear_of_a_worker_that_was_refused(void) {
-    job_open(OPTIONS(.world_size = 2, .join_timeout = 4));
+static bool refuse_one_during_a_join(double timeout) {
+    job_open(OPTIONS(.world_size = 2, .join_timeout = timeout));
+    double start = seconds_now();
     task *first = task_start(muster_join, job_add(0));
-    assert_eventually(job_store_has("worker0"));
-    assert_fails(muster_join(job_add(0)), MUSTER_CONFLICT);
-    assert_outcome(task_finish(first), MUSTER_TIMED_OUT, "missing rank 1", "one was refused",
-                   "claims a name");
-    job_abandon();
+    assert_eventually(job_store_has("worker0") || task_has_ended(first));
+    outcome refusal = outcome_of(muster_join(job_add(0)));
+    bool in_time = seconds_now() - start < timeout;
+    outcome result = task_finish(first);
+    if (in_time) {
+        assert_outcome(refusal, MUSTER_CONFLICT);
+        assert_outcome(result, MUSTER_TIMED_OUT, "missing rank 1", "one was refused",
+                       "claims a name");
+    }
+    job_reset();
+    return in_time;
+}
+
+static void those_who_wait_to_join_hear_of_a_worker_that_was_refused(void) {
+    with_growing_timeout(refuse_one_during_a_join);
 }
 
 SUITE(PIPE_TEST(a_callback_may_free_its_future_while_the_sender_is_still_held_back),

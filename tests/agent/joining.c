@@ -7,25 +7,41 @@
 
 static task *joins[8];
 
+#define SIX_OF_EIGHT "6 of 8 workers arrived; missing ranks 3, 5"
+
 static void start_six_of_eight(double timeout) {
     job_open(OPTIONS(.world_size = 8, .join_timeout = timeout));
     const int ranks[] = {0, 1, 2, 4, 6, 7};
     for (int i = 0; i < 6; i++)
-        joins[i] = task_start(muster_join, job_add(ranks[i]));
+        job_add(ranks[i]);
     for (int i = 0; i < 6; i++)
-        log_wait(i, "6 of 8 workers arrived; missing ranks 3, 5");
+        joins[i] = task_start(muster_join, worker(i));
+}
+
+static bool time_out_with_six_of_eight(double timeout) {
+    start_six_of_eight(timeout);
+    outcome results[6];
+    bool all_logged = true;
+    for (int i = 0; i < 6; i++) {
+        results[i] = task_finish(joins[i]);
+        all_logged &= log_holds(i, SIX_OF_EIGHT);
+    }
+    char cause[64];
+    snprintf(cause, sizeof cause, "join timed out after %g s", timeout);
+    for (int i = 0; i < 6 && all_logged; i++)
+        assert_outcome(results[i], MUSTER_TIMED_OUT, cause, SIX_OF_EIGHT);
+    job_reset();
+    return all_logged;
 }
 
 static void a_short_job_logs_who_is_missing_and_then_fails_naming_them(void) {
-    start_six_of_eight(2);
-    for (int i = 0; i < 6; i++)
-        assert_outcome(task_finish(joins[i]), MUSTER_TIMED_OUT, "join timed out after 2 s",
-                       "6 of 8 workers arrived; missing ranks 3, 5");
-    job_abandon();
+    with_growing_timeout(time_out_with_six_of_eight);
 }
 
 static void the_job_runs_if_the_missing_come_in_time(void) {
     start_six_of_eight(MUSTER_FOREVER);
+    for (int i = 0; i < 6; i++)
+        log_wait(i, SIX_OF_EIGHT);
     joins[6] = task_start(muster_join, job_add(3));
     joins[7] = task_start(muster_join, job_add(5));
     for (int i = 0; i < 8; i++)
@@ -134,20 +150,25 @@ static void workers_may_start_before_the_stores_host(void) {
     close(reservation);
 }
 
+static bool wait_for_the_store_in_vain(double timeout) {
+    job_options.join_timeout = timeout;
+    assert_fails(try_to_join(NULL, 1, 2), MUSTER_TIMED_OUT, strrchr(job_options.store, ':'));
+    return log_holds(0, strrchr(job_options.store, ':'));
+}
+
 static void a_store_that_never_comes_is_named(void) {
     int reservation = socket_reserve();
-    job_open(OPTIONS(.store = socket_url(socket_port(reservation)), .join_timeout = 0.6));
+    job_open(OPTIONS(.store = socket_url(socket_port(reservation))));
     log_capture(&job_options, 0);
-    assert_fails(try_to_join(NULL, 1, 2), MUSTER_TIMED_OUT, strrchr(job_options.store, ':'));
-    assert_true(log_holds(0, strrchr(job_options.store, ':')));
+    with_growing_timeout(wait_for_the_store_in_vain);
     close(reservation);
 }
 
 static void doomed_worker(void) {
     muster_agent *agent = role_join();
     assert_ok(muster_store_set(muster_agent_store(agent), "stale", "", 0));
-    task *waiter = muster_rank(agent) == 1 ? task_start(meet, agent) : NULL;
-    assert_true(!waiter || task_keeps_waiting(waiter));
+    if (muster_rank(agent) == 1)
+        start_meeting(0);
     role_tell(0);
     role_hear();
 }

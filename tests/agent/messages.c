@@ -182,11 +182,13 @@ static void a_reply_past_either_ends_limit_fails_that_call_alone(void) {
     assert_int_equal(counters(0).pipes_broken, 0);
 }
 
+#define BULK ((SANITIZED ? 32 : 128) * MIB)
+
 static void *bulk;
 static latch completions;
 
 static void answer_large_then_small(muster_request *request, void *context) {
-    muster_message *large = TENSOR(bulk, 128 * MIB);
+    muster_message *large = TENSOR(bulk, BULK);
     large->lend = true;
     require_ok(muster_reply(parked_request(0), large));
     require_ok(muster_reply(request, TEXT("small")));
@@ -199,7 +201,7 @@ static void note_place(muster_future *future, void *context) {
 
 static void a_small_reply_overtakes_a_large_one(void) {
     job_start(OPTIONS(.world_size = 2));
-    bulk = calloc(128, MIB);
+    bulk = calloc(1, BULK);
     serve(worker(1), "both", answer_large_then_small, MUSTER_INLINE);
     muster_call_options options = {
         .callback = note_place, .callback_context = (void *)1, .callback_inline = true};

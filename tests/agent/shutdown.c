@@ -106,12 +106,17 @@ static void a_cancelled_request_does_not_hold_up_shutdown(void) {
     job_abandon();
 }
 
-static void a_shutdown_that_times_out_names_the_missing_and_stops_the_agent(void) {
-    job_start(OPTIONS(.world_size = 2, .shutdown_timeout = 1));
+static bool shut_down_alone(double timeout) {
+    job_start(OPTIONS(.world_size = 2, .shutdown_timeout = timeout));
     assert_fails(muster_shutdown(worker(0)), MUSTER_TIMED_OUT, "shutdown", "\"worker1\"");
-    assert_true(log_holds(0, "\"worker1\""));
+    bool logged = log_holds(0, "\"worker1\"");
     assert_not_sent(call(worker(0), "worker1", "echo", ""), MUSTER_SHUT_DOWN);
-    job_abandon();
+    job_reset();
+    return logged;
+}
+
+static void a_shutdown_that_times_out_names_the_missing_and_stops_the_agent(void) {
+    with_growing_timeout(shut_down_alone);
 }
 
 static muster_status call_park(muster_agent *agent) {

@@ -6,7 +6,8 @@
 #include "command.h"
 
 #define WORKERS 4096
-#define LIVENESS_S 5
+#define LIVENESS_S 10
+#define IDLE_S 15 /* a silent worker is found out within 1.25 timeouts */
 
 static void idle_workers_are_not_declared_dead(void **state) {
     const char *size = getenv("LIVENESS_WORKERS");
@@ -16,7 +17,7 @@ static void idle_workers_are_not_declared_dead(void **state) {
     struct command *job = command_run(0,
                                       "MUSTER_LIVENESS_TIMEOUT=%d exec muster run -n %d -- "
                                       "muster-bench topology --shape ring --hold %d",
-                                      LIVENESS_S, workers, 3 * LIVENESS_S);
+                                      LIVENESS_S, workers, IDLE_S);
     command_await(job, "holding\n");
     assert_null(strstr(job->output, "expelled"));
     assert_int_equal(command_json(job, "workers"), workers);

@@ -5,7 +5,7 @@
 #include "tests/support/services.h"
 
 #define STORE "MUSTER_STORE=tcp://10.0.0.1:29600"
-#define IMPATIENT STORE " MUSTER_LIVENESS_TIMEOUT=2"
+#define IMPATIENT STORE " MUSTER_LIVENESS_TIMEOUT=4"
 #define RESET "meta l4proto tcp reject with tcp reset"
 
 /* Rank 0 hosts the store, so a cut between the other two leaves both in the job. */

@@ -1,9 +1,30 @@
 #include "tests/support/check.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+enum {
+    WATCHDOG_SECONDS = 120
+};
+
+static pid_t watched;
+
+void watchdog_start(void) {
+    watched = getpid();
+    alarm(WATCHDOG_SECONDS);
+}
+
+/* Relaxed, so as to hide no race from ThreadSanitizer. */
+static void feed_watchdog(void) {
+    static _Atomic time_t fed;
+    time_t now = time(NULL);
+    if (atomic_exchange_explicit(&fed, now, memory_order_relaxed) != now && watched == getpid())
+        alarm(WATCHDOG_SECONDS);
+}
 
 outcome outcome_of(muster_status status) {
     outcome result = {.status = status};
@@ -33,12 +54,19 @@ void check_outcome(outcome actual, int delivery, muster_status status, const cha
     for (; *phrases; phrases++)
         if (!strstr(actual.message, *phrases))
             mismatch(&actual, *phrases, file, line);
+    feed_watchdog();
 }
 
 double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void with_growing_timeout(bool (*attempt)(double timeout)) {
+    for (int quarters = 1; !attempt(quarters / 4.0); quarters *= 4)
+        if (quarters >= PATIENCE)
+            give_up("some timeout is long enough for the attempt", __FILE__, __LINE__);
 }
 
 void check_again_before(double deadline, const char *condition, const char *file, int line) {

@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -47,6 +48,13 @@ outcome outcome_of(muster_status status);
 #define require_ok(operation) require((operation) == MUSTER_OK)
 
 double seconds_now(void);
+
+/* For a timeout that must expire, but only after something else has happened. `attempt` returns
+ * false if the machine was too slow for that order, and is then run again with a longer one. */
+void with_growing_timeout(bool (*attempt)(double timeout));
+
+/* Has SIGALRM end this process once it has gone for two minutes without checking an outcome. */
+void watchdog_start(void);
 
 #define CHECK_OUTCOME(actual, delivery, status, ...)                                               \
     check_outcome(actual, delivery, status, (const char *[]){__VA_ARGS__}, __FILE__, __LINE__)

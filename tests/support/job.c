@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <muster/store.h>
+
 #include "tests/support/log.h"
 #include "tests/support/services.h"
 
@@ -94,6 +96,12 @@ void job_abandon(void) {
     added = joined = 0;
 }
 
+void job_reset(void) {
+    job_abandon();
+    job_stop_store();
+    log_clear();
+}
+
 void job_finish(muster_status expected, const char *phrase) {
     job_run(muster_shutdown, expected, phrase);
     job_abandon();
@@ -120,4 +128,31 @@ const char *name_of(int rank) {
 
 muster_status meet(muster_agent *agent) {
     return muster_barrier(agent, "meeting", NULL);
+}
+
+/* The store takes a worker's operations in order. */
+task *start_meeting(int index) {
+    uint64_t before = counters(index).store_operations;
+    task *waiter = task_start(meet, worker(index));
+    assert_eventually(counters(index).store_operations > before);
+    muster_entry *entry;
+    assert_fails(muster_store_get(muster_agent_store(worker(index)), "absent", &entry),
+                 MUSTER_NO_KEY);
+    return waiter;
+}
+
+/* Requests are dispatched in order, so after the echo the call has been started or dropped. */
+outcome outlast_a_call(int from, int to, const char *function) {
+    for (int quarters = 1;; quarters *= 4) {
+        uint64_t served = counters(to).requests_served;
+        double timeout = quarters / 4.0, start = seconds_now();
+        outcome result = outcome_of(
+            muster_call(worker(from), name_of(to), function, NULL, WITHIN(timeout), NULL));
+        assert_outcome(result, MUSTER_TIMED_OUT);
+        assert_true(seconds_now() - start >= timeout * 0.99);
+        assert_ok(call(worker(from), name_of(to), "echo", ""));
+        if (counters(to).requests_served > served + 1)
+            return result;
+        require(quarters < PATIENCE);
+    }
 }

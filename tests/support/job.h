@@ -42,6 +42,9 @@ bool job_store_has(const char *name);
 void job_finish(muster_status expected, const char *phrase);
 void job_abandon(void);
 
+/* Frees the workers and the store, and forgets what was logged. */
+void job_reset(void);
+
 muster_agent *worker(int index);
 muster_counters counters(int index);
 
@@ -50,5 +53,12 @@ const char *name_of(int rank);
 
 /* A barrier of all workers, in the form that job_run() and task_start() take. */
 muster_status meet(muster_agent *agent);
+
+/* Starts that barrier as a task, and returns once the store has counted the worker in. */
+task *start_meeting(int index);
+
+/* Calls a function that does not answer, and gives the outcome of a call whose deadline passed
+ * after the handler was started. Nothing else may be calling that worker. */
+outcome outlast_a_call(int from, int to, const char *function);
 
 #endif

@@ -54,3 +54,13 @@ bool log_holds(int index, const char *phrase) {
 int log_count(int index, muster_log_level level) {
     return count_lines(index, level, "");
 }
+
+void log_clear(void) {
+    pthread_mutex_lock(&lock);
+    while (latest) {
+        entry *previous = latest->previous;
+        free(latest);
+        latest = previous;
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -9,6 +9,7 @@ void log_capture(muster_options *options, int index);
 
 bool log_holds(int index, const char *phrase);
 int log_count(int index, muster_log_level level);
+void log_clear(void);
 
 #define log_wait(index, phrase) assert_eventually(log_holds(index, phrase))
 

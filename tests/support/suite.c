@@ -13,10 +13,6 @@
 #include "tests/support/job.h"
 #include "tests/support/process.h"
 
-enum {
-    WATCHDOG_SECONDS = 120
-};
-
 /* cmocka catches these by jumping to the main thread's stack, whichever thread took them. */
 static const int crash_signals[] = {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS};
 static struct sigaction crash_actions[countof(crash_signals)];
@@ -28,7 +24,6 @@ bool over_shm(void) {
 
 static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    alarm(WATCHDOG_SECONDS);
 
     /* libuv and the sanitizers keep a few descriptors and threads from their first use on. */
     int threads = process_threads();
@@ -59,6 +54,7 @@ static void run_isolated(void **state) {
             sigaction(crash_signals[i], &crash_actions[i], NULL);
         setenv("CMOCKA_TEST_ABORT", "1", 1);
         setenv("MUSTER_TRANSPORT", entry->transport, 1);
+        watchdog_start(); /* a role has none: it may idle for as long as its test runs */
         run_and_check_for_leaks(entry->function);
     }
     int status;

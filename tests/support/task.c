@@ -40,6 +40,10 @@ bool task_keeps_waiting(task *self) {
     return !latch_reaches(&self->done, 1, 0.2);
 }
 
+bool task_has_ended(task *self) {
+    return latch_count(&self->done);
+}
+
 typedef struct runner {
     pthread_t thread;
     pthread_barrier_t *start;

@@ -12,8 +12,9 @@ task *task_start(agent_operation operation, muster_agent *agent);
 /* Waits for the task and frees it. */
 outcome task_finish(task *self);
 
-/* Gives a task that must not end a moment in which to do so. */
+/* Gives a task that must not end a moment in which to do so. That is no sign that it has begun. */
 bool task_keeps_waiting(task *self);
+bool task_has_ended(task *self);
 
 /* Releases `count` threads into `body` at once, and waits for them. */
 void in_parallel(int count, void (*body)(int index));

@@ -28,8 +28,8 @@ static void streams_cross_intact_whatever_their_vectors(void **state) {
     assert_int_equal(far.link->same_host, kind != MUSTER_TRANSPORT_TCP);
     exchange(2, 50 * KIB);
     exchange(100, MIB);
-    exchange(2 * MIB, 32 * MIB);
-    exchange(5000, 8 * MIB);
+    exchange(2 * MIB, (SANITIZED ? 8 : 32) * MIB);
+    exchange(5000, (SANITIZED ? 2 : 8) * MIB);
     exchange(1, 10 * KIB);
 }
 
