@@ -12,6 +12,7 @@ target_link_libraries(jobs_support PUBLIC muster::muster ZLIB::ZLIB PkgConfig::C
 foreach(name hello echo_server parameter_server bench)
   muster_test(jobs_${name} SOURCES ${name}_test.c LIBRARIES jobs_support)
 endforeach()
+muster_tests_compute(jobs_bench jobs_parameter_server)
 foreach(name fashion_mnist liveness scale)
   muster_test(jobs_${name} SOURCES ${name}_test.c LIBRARIES jobs_support LABELS scale)
 endforeach()

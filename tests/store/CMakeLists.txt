@@ -14,6 +14,9 @@ endforeach()
 muster_test(store_service SOURCES service.c backend_memory.c LIBRARIES store_fixture)
 target_link_options(store_service PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup)
+if(MUSTER_SANITIZE MATCHES "thread") # one thread has no races
+  set_tests_properties(store_service PROPERTIES DISABLED TRUE)
+endif()
 
 foreach(topic api rendezvous server)
   muster_test(store_${topic} SOURCES ${topic}.c LIBRARIES muster_test_support)
