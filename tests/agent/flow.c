@@ -37,9 +37,9 @@ static bool is_jammed(void) {
            accepted == before;
 }
 
-/* The credit of 4 MiB has been spent for good once this many have been accepted: two of them may
- * have been given back by the handlers that block. */
-#define BEYOND_CREDIT 7
+/* So many calls of 1 MiB spend the credit for good: its 4 MiB, and what two handlers give back
+ * before they block. */
+#define ALL_THE_CREDIT 6
 
 /* Returns once the flood has got `least` calls in and another call has timed out behind it. The
  * flood is not told to end, since a pause may also mean that the machine is busy. */
@@ -69,7 +69,7 @@ static void a_stopped_receiver_holds_the_sender_back_until_it_continues(void) {
 
 static void check_blocked_receiver(void) {
     job_start(LIMITED);
-    task *sender = flood_until_held("block", BEYOND_CREDIT);
+    task *sender = flood_until_held("block", ALL_THE_CREDIT);
     enough = true;
     latch_raise(&gate);
     assert_outcome(task_finish(sender), MUSTER_OK);
@@ -130,7 +130,7 @@ static void replies_and_cancels_need_no_credit(void) {
     job_start(LIMITED);
     muster_future *given_up = start_call(worker(0), "worker1", "park", "");
     muster_request *request = parked_request(0);
-    task *sender = flood_until_held("block", BEYOND_CREDIT);
+    task *sender = flood_until_held("block", ALL_THE_CREDIT);
 
     assert_string_equal(ask(worker(1), "worker0", "echo", "through"), "through");
     muster_future_cancel(given_up);

@@ -3,6 +3,13 @@
 
 #include "command.h"
 
+/* ThreadSanitizer takes most of a second over each push of 64 MiB. */
+#ifdef __SANITIZE_THREAD__
+#define PUSHES 0
+#else
+#define PUSHES 1
+#endif
+
 static const char *const transports[] = {"tcp", "shm"};
 
 static struct command *topology(const char *variables, int workers, const char *flags) {
@@ -70,14 +77,14 @@ static void a_small_pool_evicts_and_loses_no_call(void **state) {
 
 static void calls_reports_its_figures(void **state) {
     for (size_t i = 0; i < 2; i++) {
-        struct command *job =
-            command_run(0, "MUSTER_TRANSPORT=%s muster run -n 2 -- muster-bench calls %s",
-                        transports[i], i ? "--tuned" : "");
+        struct command *job = command_run(
+            0, "MUSTER_TRANSPORT=%s muster run -n 2 -- muster-bench calls --seconds 0.2 %s %s",
+            transports[i], i ? "--tuned" : "", PUSHES ? "" : "--measure latency");
         command_await(job, transports[i]);
         assert_true(command_json(job, "rtt_us") > 0);
         assert_true(command_json(job, "rtt_p99_us") >= command_json(job, "rtt_us"));
-        assert_true(command_json(job, "calls_per_s") > 0);
-        assert_true(command_json(job, "push_GBps") > 0);
+        assert_true(!PUSHES || command_json(job, "calls_per_s") > 0);
+        assert_true(!PUSHES || command_json(job, "push_GBps") > 0);
         assert_true(command_json(job, "first_call_us") > 0);
     }
 }
