@@ -12,7 +12,9 @@
 
 #define LINE ((size_t)MU_BLOCK_ALIGNMENT)
 #define LINEAR_CLASSES 16
-#define MAPPED_FROM ((size_t)1 << 20) /* so that freeing really returns the pages */
+/* So that freeing really returns the pages: malloc keeps megabytes in each thread's arena. */
+#define MAPPED_FROM ((size_t)128 << 10)
+#define HUGE_FROM ((size_t)1 << 20)
 #define MOST_HELD ((size_t)384 << 20)
 #define HELD_FOR_GOOD ((size_t)256 << 10) /* not worth a timer */
 #define TRIM_INTERVAL (2 * MU_SECOND)
@@ -39,7 +41,8 @@ static void *allocate(size_t capacity) {
     void *bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
-    madvise(bytes, capacity, MADV_HUGEPAGE);
+    if (capacity >= HUGE_FROM)
+        madvise(bytes, capacity, MADV_HUGEPAGE);
     return bytes;
 }
 

@@ -252,6 +252,9 @@ static void join(int index, const char *store) {
 }
 
 void worker_run(board *common, int index, const char *store, unsigned seed) {
+    /* Left to itself glibc raises this after the first large free, and each thread's arena then
+     * keeps megabytes of this program's own payloads, which malloc_trim() does not release. */
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     shared = common;
     random_state = seed;
     slot *own = &shared->slots[index];
