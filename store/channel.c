@@ -117,12 +117,20 @@ static void fail(mu_channel *channel, muster_status status, const char *cause) {
     channel->ops->on_failure(channel, &error);
 }
 
+static void fail_for_memory(mu_channel *channel) {
+    fail(channel, MUSTER_NO_MEMORY,
+         channel->ops->role == MU_ACCEPTOR ? "the store ran out of memory"
+                                           : "this process ran out of memory");
+}
+
 static ProtobufCMessage *unpack(mu_channel *channel, const ProtobufCMessageDescriptor *descriptor,
                                 const unsigned char *bytes, size_t size) {
-    ProtobufCMessage *message =
-        protobuf_c_message_unpack(descriptor, &mu_protobuf_allocator, size, bytes);
-    if (!message)
-        fail(channel, MUSTER_PROTOCOL, "it sent a malformed message, or memory ran out here");
+    bool no_memory;
+    ProtobufCMessage *message = mu_protobuf_unpack(descriptor, bytes, size, &no_memory);
+    if (no_memory)
+        fail_for_memory(channel);
+    else if (!message)
+        fail(channel, MUSTER_PROTOCOL, "it sent a malformed message");
     return message;
 }
 
@@ -209,7 +217,7 @@ static void receive(mu_channel *channel) {
     }
     unsigned char *at = reserve(input, READ_SIZE);
     if (!at) {
-        fail(channel, MUSTER_NO_MEMORY, "memory ran out while reading from it");
+        fail_for_memory(channel);
         return;
     }
     ssize_t size = mu_link_read(channel->link, at, input->capacity - input->end);

@@ -20,6 +20,7 @@ typedef struct store_client {
     mu_name job;
     mu_channel channel;
     client_state state;
+    bool met_stranger;
     mu_error refusal; /* what submit says unless READY */
     mu_table pending; /* operations, with their ids for hashes */
     uint64_t last_id;
@@ -68,6 +69,8 @@ static void end(store_client *client, muster_status status, const char *cause) {
     }
     if (status == MUSTER_EXPELLED)
         mu_error_set(&client->refusal, status, "the store declared this worker dead: %s", cause);
+    else if (status == MUSTER_NO_MEMORY)
+        mu_error_set(&client->refusal, MUSTER_STORE_LOST, "the store session has ended: %s", cause);
     else
         mu_error_set(&client->refusal, MUSTER_STORE_LOST, "the store is gone: %s%s", cause,
                      client->state == SILENT ? " (or this worker is cut off from it)" : "");
@@ -77,7 +80,13 @@ static void end(store_client *client, muster_status status, const char *cause) {
 }
 
 static void on_failure(mu_channel *channel, const mu_error *error) {
-    end(client_of(channel), error->status, error->text);
+    store_client *client = client_of(channel);
+    client->met_stranger = channel->handshake && channel->handshake->met_stranger;
+    end(client, error->status, error->text);
+}
+
+bool mu_store_client_met_stranger(mu_store *store) {
+    return mu_container(store, store_client, store)->met_stranger;
 }
 
 static void on_connected(mu_channel *channel) {
@@ -115,6 +124,7 @@ static mu_member read_member(const Mu__Store__Member *member) {
     return (mu_member){
         .name = member->name,
         .address = member->address,
+        .cause = member->cause,
         .rank = member->rank,
         .incarnation = member->incarnation,
         .sequence = member->sequence,

@@ -34,4 +34,7 @@ typedef struct mu_store_client_options {
 /* Takes the link, which may still be connecting. Without memory, closes it and returns NULL. */
 mu_store *mu_store_client_new(mu_link *link, const mu_store_client_options *options);
 
+/* After on_failed: whether what answered was no Muster store, of any version. */
+bool mu_store_client_met_stranger(mu_store *store);
+
 #endif

@@ -12,6 +12,7 @@ static void init_epoch(mu_epoch *epoch, mu_job *job) {
     mu_table_init(&epoch->keys);
     mu_table_init(&epoch->names);
     mu_list_init(&epoch->vacancies);
+    mu_list_init(&epoch->past);
     mu_table_init(&epoch->barriers);
     mu_list_init(&epoch->barriers_of_all);
     mu_table_init(&epoch->barriers_by_worker);

@@ -8,6 +8,7 @@
 enum {
     WORD_BITS = 64,
     MAX_SUGGESTED_RANK = 1024, /* keeps a mistyped name cheap in the largest jobs */
+    PAST_SEATS_KEPT = 256,     /* and one for each worker of the job at its largest */
 };
 
 mu_seat *mu_seat_by_name(const mu_epoch *epoch, const char *name) {
@@ -60,6 +61,17 @@ static bool make_room_for_rank(mu_epoch *epoch, size_t rank) {
     return true;
 }
 
+static void add_to_past(mu_seat *seat) {
+    mu_list_append(&seat->epoch->past, &seat->past);
+    seat->epoch->past_count++;
+}
+
+static void free_seat(mu_seat *seat) {
+    seat->epoch->past_count -= mu_list_linked(&seat->past);
+    mu_list_remove(&seat->past);
+    free(seat);
+}
+
 /* A worker is replaced by whoever takes its rank in a job of fixed size, and its name otherwise. */
 static void release_name(mu_seat *seat) {
     mu_table_remove(&seat->epoch->names, &seat->by_name);
@@ -67,7 +79,7 @@ static void release_name(mu_seat *seat) {
     if (!seat->epoch->world_size)
         mu_list_remove(&seat->vacancy);
     if (!seat->holds_rank)
-        free(seat);
+        free_seat(seat);
 }
 
 static void release_rank(mu_seat *seat) {
@@ -75,7 +87,23 @@ static void release_rank(mu_seat *seat) {
     if (seat->epoch->world_size)
         mu_list_remove(&seat->vacancy);
     if (!seat->holds_name)
-        free(seat);
+        free_seat(seat);
+    else if (seat->epoch->world_size)
+        add_to_past(seat); /* not before, since barriers of all must know of an empty rank */
+}
+
+static void forget_oldest(mu_epoch *epoch) {
+    mu_seat *seat = mu_container(mu_list_pop(&epoch->past), mu_seat, past);
+    epoch->past_count--;
+    epoch->has_forgotten = true;
+    epoch->forgotten_deaths +=
+        mu_list_linked(&seat->vacancy) && seat->member.state == MU__STORE__MEMBER__STATE__DEAD;
+    if (seat->holds_rank)
+        epoch->ranks[seat->member.rank] = NULL;
+    if (seat->holds_name)
+        mu_table_remove(&epoch->names, &seat->by_name);
+    mu_list_remove(&seat->vacancy);
+    free(seat);
 }
 
 mu_seat *mu_seat_take(mu_epoch *epoch, const Mu__Store__Member *member) {
@@ -90,10 +118,12 @@ mu_seat *mu_seat_take(mu_epoch *epoch, const Mu__Store__Member *member) {
         .member = MU__STORE__MEMBER__INIT, .epoch = epoch, .holds_name = true, .holds_rank = true};
     seat->member.name = memcpy(seat->strings, member->name, name_size);
     seat->member.address = memcpy(seat->strings + name_size, member->address, address_size);
+    seat->member.cause = seat->cause;
     seat->member.rank = member->rank;
     seat->member.incarnation = member->incarnation;
     seat->member.sequence = ++epoch->last_sequence;
     mu_list_init(&seat->vacancy);
+    mu_list_init(&seat->past);
     mu_list_init(&seat->followers);
 
     mu_seat *namesake = mu_seat_by_name(epoch, member->name);
@@ -104,7 +134,10 @@ mu_seat *mu_seat_take(mu_epoch *epoch, const Mu__Store__Member *member) {
     mu_table_insert(&epoch->names, &seat->by_name, mu_hash(member->name, name_size - 1));
     epoch->ranks[rank] = seat;
     epoch->taken[rank / WORD_BITS] |= rank_bit(rank);
-    epoch->live_count++;
+    if (++epoch->live_count > epoch->most_live)
+        epoch->most_live = epoch->live_count;
+    while (epoch->past_count > PAST_SEATS_KEPT + epoch->most_live)
+        forget_oldest(epoch);
     epoch->version++;
     return seat;
 }
@@ -116,6 +149,8 @@ void mu_seat_vacate(mu_seat *seat, const char *cause) {
     if (cause)
         snprintf(seat->cause, sizeof seat->cause, "%s", cause);
     mu_list_append(&epoch->vacancies, &seat->vacancy);
+    if (!epoch->world_size)
+        add_to_past(seat);
     epoch->taken[rank / WORD_BITS] &= ~rank_bit(rank);
     if (epoch->filled_words > rank / WORD_BITS)
         epoch->filled_words = rank / WORD_BITS;
@@ -149,10 +184,11 @@ muster_status mu_seats_tell_unknown(const mu_epoch *epoch, const char *name, mu_
     for (size_t rank = 0; *name && rank < epoch->rank_limit && rank < MAX_SUGGESTED_RANK; rank++)
         if (mu_seat_is_live(epoch->ranks[rank]))
             mu_suggestion_offer(&suggestion, epoch->ranks[rank]->member.name);
+    const char *doubt = epoch->has_forgotten ? ", unless it ended long ago" : "";
     if (!suggestion.best)
-        return mu_error_set(error, MUSTER_NO_WORKER, "no such worker in job \"%s\"",
-                            epoch->job->name);
+        return mu_error_set(error, MUSTER_NO_WORKER, "no such worker in job \"%s\"%s",
+                            epoch->job->name, doubt);
     return mu_error_set(error, MUSTER_NO_WORKER,
-                        "no such worker in job \"%s\" (did you mean \"%s\"?)", epoch->job->name,
-                        suggestion.best);
+                        "no such worker in job \"%s\"%s (did you mean \"%s\"?)", epoch->job->name,
+                        doubt, suggestion.best);
 }

@@ -15,7 +15,6 @@
 #include "store/service.h"
 
 enum {
-    MAX_STRANGERS = 4096,
     ACCEPT_BATCH = 64, /* then the sessions have their turn */
     FREE_LINKS = 32,   /* a store with no more than these leaves the descriptor limit alone */
     MIN_LIMIT_STEP = 4096,
@@ -84,12 +83,11 @@ static void accept_waiting(mu_timer *resume) {
     muster_store_server *server = mu_container(resume, muster_store_server, resume);
     mu_time pause = 0;
     for (int i = 0; i < ACCEPT_BATCH && !pause; i++) {
-        mu_service_census census = mu_service_count(server->service);
-        if (census.strangers >= MAX_STRANGERS && !mu_service_make_room(server->service)) {
+        if (!mu_service_may_accept(server->service)) {
             pause = ACCEPT_PAUSE;
             break;
         }
-        if (census.links >= server->covered_links)
+        if (mu_service_count(server->service).links >= server->covered_links)
             raise_descriptor_limit(server);
         mu_error error = {0};
         mu_link *link = server->listener->ops->accept(server->listener, &error);

@@ -10,6 +10,10 @@
 #define STRANGER_GRACE (2 * MU_SECOND)
 #define EXPULSION_PATIENCE (3600 * MU_SECOND)
 
+enum {
+    MAX_STRANGERS = 4096
+};
+
 static mu_guest *guest_of(mu_channel *channel) {
     return mu_container(channel, mu_guest, channel);
 }
@@ -78,6 +82,8 @@ static void dispose(mu_action *action) {
         free_guest(guest);
         return;
     }
+    if (guest->doom == MUSTER_NO_MEMORY)
+        guest->state = MU_GUEST_OPEN; /* there may be enough by now to say why */
     expel(guest, guest->doom == MUSTER_EXHAUSTED ? "it did not read what the store sent it"
                                                  : "the store ran out of memory");
 }
@@ -224,6 +230,10 @@ bool mu_service_make_room(mu_service *service) {
         return false;
     expel(oldest, "it had not authenticated, and others were waiting");
     return true;
+}
+
+bool mu_service_may_accept(mu_service *service) {
+    return service->census.strangers < MAX_STRANGERS || mu_service_make_room(service);
 }
 
 mu_service_census mu_service_count(const mu_service *service) {

@@ -38,6 +38,9 @@ void mu_service_accept(mu_service *service, mu_link *link);
 /* Closes the oldest stranger's link, unless it has had too little time. True if it did. */
 bool mu_service_make_room(mu_service *service);
 
+/* Whether another stranger is within the limit, after making room if that is needed. */
+bool mu_service_may_accept(mu_service *service);
+
 mu_service_census mu_service_count(const mu_service *service);
 
 /* Lists the workers that have a session, as in `"ps0" (rank 0), "ps1" (rank 1)`. */

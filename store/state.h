@@ -49,13 +49,14 @@ typedef struct mu_job {
 } mu_job;
 
 /* One incarnation of a worker. It outlives its guest, to tell of its fate, until others have taken
- * both its name and its rank. */
+ * both its name and its rank, or it is among the oldest of too many. */
 typedef struct mu_seat {
     Mu__Store__Member member;
     struct mu_epoch *epoch;
     mu_table_node by_name;
     bool holds_name, holds_rank;
     mu_list vacancy;   /* in the epoch's list, from its end until it is replaced */
+    mu_list past;      /* in the epoch's list, once it may be forgotten */
     mu_list followers; /* guests that have looked it up */
     uint64_t voted;    /* the last round in which it did, or 0 */
     char cause[64];    /* of its death */
@@ -84,13 +85,17 @@ typedef struct mu_epoch {
     int world_size;  /* 0 if elastic */
     mu_name founder; /* whose claim set the size */
     uint64_t last_sequence;
-    size_t live_count;
+    size_t live_count, most_live;
     mu_table names;
     mu_seat **ranks;     /* each rank's latest holder, or NULL */
     uint64_t *taken;     /* a bit for each rank whose holder is live */
     size_t rank_limit;   /* the size of both, a multiple of 64 */
     size_t filled_words; /* of `taken`, this many at the start are known to be all ones */
     mu_list vacancies;
+    mu_list past; /* seats that may be forgotten, oldest first */
+    size_t past_count;
+    bool has_forgotten;
+    size_t forgotten_deaths; /* of workers that had not been replaced */
 
     mu_join_state join;
     mu_error join_failure;

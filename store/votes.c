@@ -15,8 +15,12 @@ static void list_dead(const mu_epoch *epoch, mu_error *dead) {
         if (count++ == 0)
             mu_seat_tell_fate(seat, dead);
     }
-    if (count > 1)
-        mu_error_set(dead, MUSTER_DIED, "workers %s died", mu_roll_finish(&roll, count));
+    size_t total = count + epoch->forgotten_deaths;
+    if (!count && total)
+        mu_error_set(dead, MUSTER_DIED, "%zu of the job's workers died, too long ago to be named",
+                     total);
+    else if (total > 1)
+        mu_error_set(dead, MUSTER_DIED, "workers %s died", mu_roll_finish(&roll, total));
 }
 
 static void give_verdict(mu_epoch *epoch) {

@@ -32,6 +32,7 @@ typedef struct search {
     char url[MU_ERROR_SIZE / 2];
     mu_store_location location;
     mu_error *obstacle;
+    bool met_stranger; /* the latest dial was answered by something other than a store */
 } search;
 
 /* One connection, until its handshake is over. */
@@ -56,6 +57,7 @@ static bool may_be_stale(const search *s) {
 static void on_failed(mu_store *store, const mu_error *error) {
     attempt *trial = store->owner;
     *trial->search->obstacle = *error;
+    trial->search->met_stranger = mu_store_client_met_stranger(store);
     if (error->status == MUSTER_DISCONNECTED && trial->connected != MU_NEVER)
         mu_error_set(trial->search->obstacle, MUSTER_DISCONNECTED,
                      "what answers hangs up: it is no Muster store, or one that has stopped");
@@ -146,6 +148,7 @@ static void await_handshake(search *s, attempt *trial) {
                          "firewall");
         if (connected && now >= silence_deadline(s, trial)) {
             s->obstacle->status = may_be_stale(s) ? MUSTER_UNREACHABLE : MUSTER_PROTOCOL;
+            s->met_stranger = true;
             return;
         }
         if (now >= s->deadline || (!connected && now - dialled >= CONNECT_PATIENCE) ||
@@ -187,16 +190,12 @@ static void shake_hands(search *s, mu_link *link) {
     session->route = trial.route;
 }
 
-static bool met_a_stranger(const search *s) {
-    return s->obstacle->status == MUSTER_PROTOCOL && strstr(s->obstacle->text, "no Muster store");
-}
-
 static outcome judge(search *s) {
     muster_status status = s->obstacle->status;
     if (status == MUSTER_SHUT_DOWN)
         s->port_taken = MU_NEVER; /* by the last run's store, which is about to free it */
     if (s->port_taken != MU_NEVER &&
-        (met_a_stranger(s) || mu_clock() - s->port_taken >= SILENCE_PATIENCE)) {
+        (s->met_stranger || mu_clock() - s->port_taken >= SILENCE_PATIENCE)) {
         mu_error clue = *s->obstacle;
         mu_error_set(s->obstacle, MUSTER_CONFLICT,
                      "its port is held by another program (%s); stop that or choose another port",
@@ -205,12 +204,13 @@ static outcome judge(search *s) {
     }
     bool final = status == MUSTER_DENIED || status == MUSTER_PROTOCOL || status == MUSTER_INVALID ||
                  status == MUSTER_NO_MEMORY;
-    return final && !(may_be_stale(s) && met_a_stranger(s)) ? GIVE_UP : NOT_YET;
+    return final && !(may_be_stale(s) && s->met_stranger) ? GIVE_UP : NOT_YET;
 }
 
 static outcome try_address(search *s, const mu_address *address) {
     muster_store *session = s->session;
     mu_runtime_enter(session->runtime);
+    s->met_stranger = false;
     mu_link *link = NULL;
     if (!session->closed.happened)
         link = mu_tcp_dial(mu_runtime_loop(session->runtime), address, s->obstacle);

@@ -14,7 +14,6 @@ void mu_core_init(mu_core *core, const mu_core_host *host) {
     mu_table_init(&core->calls);
     mu_table_init(&core->requests);
     mu_list_init(&core->waits);
-    mu_list_init(&core->ended_peers);
     mu_cache_init(&core->cache, host->agenda);
     mu_pool_init(core);
     mu_patrol_init(core);
@@ -72,6 +71,7 @@ void mu_core_destroy(mu_core *core) {
     mu_peer_each (peer, core)
         mu_peer_destroy(peer);
     mu_function_destroy_all(core);
+    mu_memorial_destroy(&core->memorial);
     mu_table_destroy(&core->peers);
     mu_table_destroy(&core->calls);
     mu_table_destroy(&core->requests);

@@ -8,6 +8,7 @@
 #include "rpc/base/cache.h"
 #include "rpc/core/departure.h"
 #include "rpc/core/join.h"
+#include "rpc/core/memorial.h"
 #include "rpc/core/pool.h"
 #include "rpc/core/roster.h"
 #include "rpc/wire/token.h"
@@ -44,8 +45,7 @@ struct mu_core {
 
     mu_table peers, functions, calls, requests;
     mu_peer *latest_peer; /* most calls go where the last one did */
-    mu_list ended_peers;  /* oldest first */
-    size_t ended_peer_count;
+    mu_memorial memorial;
     uint64_t last_id;
     size_t calls_alive;    /* these may outlive mu_core_destroy(), and point here until they go */
     bool callbacks_linger; /* for the scheduler */

@@ -123,9 +123,12 @@ static muster_status introduce(mu_pipe *pipe, const ProtobufCMessage *message, m
 
 static void *unpack(mu_pipe *pipe, const ProtobufCMessageDescriptor *type, mu_error *error) {
     const mu_handshake *handshake = &pipe->opening->handshake;
-    void *message = protobuf_c_message_unpack(type, &mu_protobuf_allocator, handshake->payload_size,
-                                              handshake->payload);
-    if (!message)
+    bool no_memory;
+    void *message =
+        mu_protobuf_unpack(type, handshake->payload, handshake->payload_size, &no_memory);
+    if (no_memory)
+        mu_error_no_memory(error);
+    else if (!message)
         mu_error_set(error, MUSTER_PROTOCOL, "its introduction could not be read");
     return message;
 }

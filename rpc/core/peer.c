@@ -16,12 +16,6 @@ enum {
     DIAL_ATTEMPTS = 8
 };
 
-/* An incarnation that has ended is remembered, to refuse it if it was only cut off and dials again.
- * One that has been forgotten is found out by the look-up that follows its dial. */
-enum {
-    ENDED_PEERS_KEPT = 256
-};
-
 static void advance(mu_action *action);
 static void on_lookup(mu_store_operation *operation, const mu_store_answer *answer);
 
@@ -54,14 +48,15 @@ mu_peer *mu_peer_get(mu_core *core, const char *name) {
     mu_peer *peer = core->latest_peer = mu_peer_find(core, name);
     if (peer || !(peer = malloc(sizeof *peer)))
         return peer;
-    *peer = (mu_peer){.core = core};
+    uint64_t hash = mu_hash(name, strlen(name));
+    mu_epitaph last = mu_memorial_find(&core->memorial, hash);
+    *peer = (mu_peer){.core = core, .sequence = last.sequence, .conversation = last.conversation};
     mu_name_copy(peer->name, name);
     mu_action_init(&peer->advance, advance);
     mu_timer_init(&peer->retry, on_retry);
     mu_list_init(&peer->pool_node);
-    mu_list_init(&peer->ended_node);
     mu_conversation_init(peer);
-    mu_table_insert(&core->peers, &peer->node, mu_hash(name, strlen(name)));
+    mu_table_insert(&core->peers, &peer->node, hash);
     if (strcmp(name, core->name) == 0) {
         peer->state = MU_PEER_LIVE;
         peer->rank = core->rank;
@@ -86,25 +81,8 @@ static void stop_dialling(mu_peer *peer) {
     peer->dial_error = NULL;
 }
 
-static void forget_end(mu_peer *peer) {
-    peer->core->ended_peer_count -= mu_list_linked(&peer->ended_node);
-    mu_list_remove(&peer->ended_node);
-}
-
-static void remember_end(mu_peer *peer) {
-    mu_core *core = peer->core;
-    forget_end(peer);
-    mu_list_append(&core->ended_peers, &peer->ended_node);
-    if (++core->ended_peer_count > ENDED_PEERS_KEPT) {
-        mu_peer *oldest = mu_container(core->ended_peers.next, mu_peer, ended_node);
-        forget_end(oldest);
-        mu_peer_wake(oldest);
-    }
-}
-
 void mu_peer_destroy(mu_peer *peer) {
     peer->core->latest_peer = NULL;
-    forget_end(peer);
     mu_request_destroy_all(peer);
     mu_action_cancel(&peer->advance);
     mu_table_remove(&peer->core->peers, &peer->node);
@@ -133,35 +111,53 @@ void mu_peer_stop(mu_peer *peer, const mu_error *why) {
     mu_action_cancel(&peer->advance);
 }
 
-static void depart(mu_peer *peer, muster_status how, muster_delivery delivery) {
+static void depart(mu_peer *peer, const mu_error *why, muster_delivery delivery) {
+    mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why->text);
+    end_incarnation(peer, why, delivery);
+}
+
+static void note_leave(mu_peer *peer, muster_delivery delivery) {
     mu_error why;
-    mu_error_set(&why, how, "worker \"%s\" (rank %d) %s", peer->name, peer->rank,
-                 how == MUSTER_DIED ? "died" : "left the job");
-    mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why.text);
-    end_incarnation(peer, &why, delivery);
-    remember_end(peer);
+    mu_error_set(&why, MUSTER_LEFT, "worker \"%s\" (rank %d) left the job", peer->name, peer->rank);
+    depart(peer, &why, delivery);
+}
+
+static void note_death(mu_peer *peer, const char *cause) {
+    mu_error why;
+    mu_error_set(&why, MUSTER_DIED, "worker \"%s\" (rank %d) died: %s", peer->name, peer->rank,
+                 cause);
+    depart(peer, &why, MUSTER_MAY_HAVE_RUN);
 }
 
 void mu_peer_said_farewell(mu_peer *peer) {
-    depart(peer, MUSTER_LEFT, MUSTER_NOT_SENT);
+    note_leave(peer, MUSTER_NOT_SENT);
 }
 
-static void mark_ended(mu_peer *peer, muster_status how) {
-    if (how == MUSTER_LEFT && peer->pipe)
+static void mark_left(mu_peer *peer) {
+    if (peer->pipe)
         peer->state = MU_PEER_LEFT; /* its last replies may be unread */
     else
-        depart(peer, how, MUSTER_MAY_HAVE_RUN);
+        note_leave(peer, MUSTER_MAY_HAVE_RUN);
 }
 
 void mu_peer_member_ended(mu_core *core, const mu_member *member) {
     mu_peer *peer = mu_peer_find(core, member->name);
-    if (peer && peer->state == MU_PEER_LIVE && !is_self(peer) && member->sequence >= peer->sequence)
-        mark_ended(peer, member->state == MU_MEMBER_LEFT ? MUSTER_LEFT : MUSTER_DIED);
+    if (!peer || peer->state != MU_PEER_LIVE || is_self(peer) || member->sequence < peer->sequence)
+        return;
+    if (member->state == MU_MEMBER_LEFT)
+        mark_left(peer);
+    else
+        note_death(peer, member->cause);
 }
 
 static void fail_lookup(mu_peer *peer, const mu_error *why) {
-    if (peer->state == MU_PEER_LIVE && (why->status == MUSTER_DIED || why->status == MUSTER_LEFT))
-        mark_ended(peer, why->status);
+    bool live = peer->state == MU_PEER_LIVE;
+    if (live && why->status == MUSTER_LEFT)
+        mark_left(peer);
+    else if (live && why->status == MUSTER_DIED)
+        depart(peer, why, MUSTER_MAY_HAVE_RUN);
+    else if (live && why->status == MUSTER_NO_WORKER)
+        note_death(peer, "the store no longer knows it");
     /* Any other failure leaves a peer that introduced itself callable, if unwatched. */
     if (peer->state == MU_PEER_UNKNOWN)
         mu_conversation_fail_unsent(peer, why);
@@ -182,13 +178,14 @@ static muster_status adopt(mu_peer *peer, const mu_member *member, mu_error *err
     char *address = strdup(member->address);
     if (!address)
         return mu_error_no_memory(error);
-    if (peer->state != MU_PEER_UNKNOWN)
-        depart(peer, peer->state == MU_PEER_LEFT ? MUSTER_LEFT : MUSTER_DIED, MUSTER_MAY_HAVE_RUN);
+    if (peer->state == MU_PEER_LEFT)
+        note_leave(peer, MUSTER_MAY_HAVE_RUN);
+    else if (peer->state == MU_PEER_LIVE)
+        note_death(peer, "another process has taken its name");
     if (member->sequence != peer->sequence)
         peer->conversation = 0;
     free(peer->address);
     peer->address = address;
-    forget_end(peer);
     peer->state = MU_PEER_LIVE;
     peer->rank = member->rank;
     peer->incarnation = member->incarnation;
@@ -274,7 +271,7 @@ void mu_peer_dial_failed(mu_peer *peer, const mu_error *why) {
 
 void mu_peer_restart(mu_peer *peer, uint64_t conversation, const mu_error *why) {
     if (peer->state == MU_PEER_LEFT) {
-        depart(peer, MUSTER_LEFT, MUSTER_MAY_HAVE_RUN);
+        note_leave(peer, MUSTER_MAY_HAVE_RUN);
         return;
     }
     if (mu_peer_engaged(peer)) {
@@ -303,19 +300,26 @@ void mu_peer_explain(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
                  peer->core->pool.count);
 }
 
+static void retire(mu_peer *peer) {
+    if (peer->sequence)
+        mu_memorial_add(&peer->core->memorial,
+                        (mu_epitaph){peer->node.hash, peer->sequence, peer->conversation});
+    mu_peer_destroy(peer);
+}
+
 static void advance_unknown(mu_peer *peer) {
     if (peer->lookup.id)
         return;
     if (peer->unsent_bytes)
         look_up(peer);
-    else if (mu_list_empty(&peer->requests) && !mu_list_linked(&peer->ended_node))
-        mu_peer_destroy(peer);
+    else if (mu_list_empty(&peer->requests))
+        retire(peer);
 }
 
 static void advance(mu_action *action) {
     mu_peer *peer = mu_container(action, mu_peer, advance);
     if (peer->state == MU_PEER_LEFT && !peer->pipe)
-        depart(peer, MUSTER_LEFT, MUSTER_MAY_HAVE_RUN);
+        note_leave(peer, MUSTER_MAY_HAVE_RUN);
     if (peer->state == MU_PEER_UNKNOWN) {
         advance_unknown(peer);
         return;

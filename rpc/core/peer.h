@@ -37,7 +37,6 @@ struct mu_peer {
     uint64_t incarnation, sequence;
     char *address;
     mu_store_operation lookup;
-    mu_list ended_node;
 
     /* The way to it. */
     mu_pipe *pipe;  /* the one that carries frames, or is about to */

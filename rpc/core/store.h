@@ -28,6 +28,7 @@ typedef struct mu_member {
     uint64_t incarnation; /* random, chosen by the worker */
     uint64_t sequence;    /* from 1, in order of claim: of two incarnations the higher is newer */
     mu_member_state state;
+    const char *cause; /* of its death: "its connection closed" */
 } mu_member;
 
 /* Beside each kind: the fields that it reads -> those of its answer. A failure's text gives the
@@ -54,7 +55,8 @@ typedef enum mu_store_kind {
     /* key (a name), or if that is NULL number (a rank); wait -> members (one, live).
      * Fails with MUSTER_NO_WORKER (`no such worker in job "demo" (did you mean "ps0"?)`),
      * MUSTER_DIED or MUSTER_LEFT (`worker "ps0" (rank 0) died: its connection closed`); with
-     * `wait`, waits for a live one instead. When that incarnation ends, on_member says so, once. */
+     * `wait`, waits for a live one instead. When that incarnation ends, on_member says so, once.
+     * A worker that ended long ago may have been forgotten, and is then MUSTER_NO_WORKER. */
     MU_STORE_LOOKUP,
 
     MU_STORE_MEMBERS,       /* -> members, the live ones by rank */

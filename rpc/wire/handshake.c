@@ -79,8 +79,8 @@ size_t mu_handshake_reject(unsigned char output[MU_MAX_INTRODUCTION]) {
     return LENGTH_SIZE;
 }
 
-static muster_status refuse_stranger(const mu_handshake *handshake, const char *clue,
-                                     mu_error *error) {
+static muster_status refuse_stranger(mu_handshake *handshake, const char *clue, mu_error *error) {
+    handshake->met_stranger = true;
     bool dialled = handshake->role == MU_DIALLER;
     bool store = handshake->greeting[AT_PURPOSE] == MU_FOR_STORE;
     const char *expected = !store ? "worker" : dialled ? "store" : "store client";
@@ -88,7 +88,7 @@ static muster_status refuse_stranger(const mu_handshake *handshake, const char *
                         dialled ? "answers" : "connected", expected, clue);
 }
 
-static muster_status refuse_token(const mu_handshake *handshake, mu_error *error) {
+static muster_status refuse_token(mu_handshake *handshake, mu_error *error) {
     const mu_token *token = handshake->token;
     if (!token->enabled)
         return refuse_stranger(handshake, "", error);
@@ -112,7 +112,7 @@ static muster_status refuse_auth(const mu_handshake *handshake, mu_error *error)
 }
 
 /* Judges as much of the other end's greeting as has come. */
-static muster_status check_greeting(const mu_handshake *handshake, mu_error *error) {
+static muster_status check_greeting(mu_handshake *handshake, mu_error *error) {
     const unsigned char *ours = handshake->greeting, *theirs = handshake->input;
     size_t size = handshake->received;
     if (memcmp(theirs, ours, size < AT_VERSION ? size : AT_VERSION) != 0) {

@@ -42,6 +42,7 @@ typedef struct mu_handshake {
     unsigned char greeting[MU_GREETING_SIZE]; /* ours: send it first */
     const unsigned char *payload;
     size_t payload_size;
+    bool met_stranger; /* it failed because the other end is not the part of Muster expected */
 
     size_t received;
     unsigned char input[MU_GREETING_SIZE + MU_MAX_INTRODUCTION];

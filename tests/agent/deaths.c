@@ -95,7 +95,8 @@ static void a_frozen_worker_is_declared_dead_and_learns_it_on_waking(void) {
     muster_future *future = start_call(worker(0), "worker1", "park", "");
     assert_ok(call(worker(0), "worker1", "echo", ""));
     child_stop(frozen);
-    assert_may_have_run(await_status(future), MUSTER_DIED, "\"worker1\"");
+    assert_may_have_run(await_status(future), MUSTER_DIED, "\"worker1\"",
+                        "died: it was silent for");
 
     child_continue(frozen);
     child_tell(frozen, 0);

@@ -22,3 +22,8 @@ foreach(topic api rendezvous server)
   muster_test(store_${topic} SOURCES ${topic}.c LIBRARIES muster_test_support)
 endforeach()
 muster_tests_wait(store_rendezvous)
+
+# ThreadSanitizer takes half a minute to copy its 256 MiB.
+if(NOT MUSTER_SANITIZE MATCHES "thread")
+  muster_test(store_backlog SOURCES backlog.c LIBRARIES muster_test_support)
+endif()

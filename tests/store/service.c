@@ -37,6 +37,7 @@ static void garbage_after_the_handshake_closes_that_session_alone(void **state) 
         const char *cause;
     } cases[] = {
         {"\xff\xff\xff\x7f", 4, "past the size limit"},
+        {"\x01\0\0\x04", 4, "past the size limit"}, /* by one byte */
         {"\x03\0\0\0\xff\xff\xff", 7, "malformed"},
         {"\x04\0\0\0\x08\x01\x10\x63", 8, "does not know"}, /* kind 99 */
         {"\x02\0\0\0\x10\x01", 6, "does not know"},         /* no id */
@@ -74,6 +75,104 @@ static void room_is_made_at_a_strangers_cost_and_never_a_sessions(void **state) 
     assert_int_equal(mu_link_write(stranger, "M", 1), -EPIPE);
     stranger->ops->close(stranger);
     catch_up(a);
+}
+
+static void past_4096_strangers_the_next_waits_until_the_oldest_has_had_2_s(void **state) {
+    static mu_link *strangers[4096];
+    session *a = visitor();
+    for (size_t i = 0; i < mu_countof(strangers); i++) {
+        assert_true(mu_service_may_accept(memory_service()));
+        strangers[i] = memory_dial();
+    }
+    memory_stall(2 * MU_SECOND - 1);
+    assert_false(mu_service_may_accept(memory_service()));
+    memory_stall(1);
+    assert_true(mu_service_may_accept(memory_service()));
+    assert_int_equal(mu_link_write(strangers[0], "M", 1), -EPIPE);
+    assert_int_equal(mu_link_write(strangers[1], "M", 1), 1);
+    catch_up(a);
+    for (size_t i = 0; i < mu_countof(strangers); i++)
+        strangers[i]->ops->close(strangers[i]);
+}
+
+static void a_request_past_64_mib_is_refused_and_the_session_goes_on(void **state) {
+    enum {
+        COUNT = 64 * 1024
+    };
+    static char key[MUSTER_MAX_KEY + 1];
+    static const char *keys[COUNT];
+    memset(key, 'k', MUSTER_MAX_KEY);
+    for (size_t i = 0; i < COUNT; i++)
+        keys[i] = key;
+    session *a = visitor();
+    assert_answer(SUBMIT(a, MU_STORE_GET, .names = keys, .name_count = COUNT), MUSTER_TOO_LARGE,
+                  "the request is past the store's limit of 64 MiB");
+    catch_up(a);
+}
+
+static void lack_of_memory_to_read_a_message_is_blamed_on_the_end_that_lacks_it(void **state) {
+    int blamed_on_store = 0, blamed_on_client = 0;
+    for (long nth = 1, unused = 0; !unused; nth++) {
+        session *a = visitor();
+        question *asked = SUBMIT(a, MU_STORE_GET, NAMES("k"));
+        allocations_until_failure = nth;
+        answered(asked);
+        unused = allocations_until_failure;
+        allocations_until_failure = 0;
+        const char *text = a->loss.text;
+        bool store = strstr(text, "dead: the store ran out of memory");
+        bool client = !strcmp(text, "the store session has ended: this process ran out of memory");
+        assert_true(store || client || !a->loss.status);
+        blamed_on_store += store;
+        blamed_on_client += client;
+    }
+    assert_true(blamed_on_store && blamed_on_client);
+}
+
+/* Workers "t<first>" and so on, one after another. */
+static void come_and_go(session *observer, int first, int count, int world_size, bool die) {
+    for (int i = first; i < first + count; i++) {
+        mu_name name;
+        snprintf(name, sizeof name, "t%d", i);
+        session *passing = member(name, -1, world_size);
+        if (!die)
+            leave(passing);
+        kill_session(passing);
+        await_end(observer, name);
+    }
+}
+
+static const char *verdict(session *voter) {
+    ASK(voter, MU_STORE_VOTE, .number = 1);
+    return ASK(voter, MU_STORE_VOTE, .number = 2)->text;
+}
+
+static void the_oldest_ended_workers_are_forgotten_but_their_deaths_still_count(void **state) {
+    session *a = member("a", 0, 0);
+    come_and_go(a, 0, 300, 0, true); /* the last claim leaves 256, and 2 for the job's size */
+    assert_answer(SUBMIT(a, MU_STORE_LOOKUP, .key = "t40"), MUSTER_NO_WORKER, "ended long ago");
+    assert_answer(SUBMIT(a, MU_STORE_LOOKUP, .key = "t41"), MUSTER_DIED, "its connection closed");
+    assert_non_null(strstr(verdict(a), "\"t56\" (rank 1) and 284 more died"));
+}
+
+static void the_verdict_tells_of_a_death_even_if_it_can_name_nobody(void **state) {
+    session *a = member("a", 0, 0);
+    kill_session(member("lost", 7, 0));
+    await_end(a, "lost");
+    come_and_go(a, 0, 300, 0, false);
+    assert_answer(SUBMIT(a, MU_STORE_LOOKUP, .number = 7), MUSTER_NO_WORKER, "ended long ago");
+    assert_string_equal(verdict(a), "1 of the job's workers died, too long ago to be named");
+}
+
+static void a_job_of_fixed_size_forgets_only_workers_that_were_replaced(void **state) {
+    session *w[3];
+    join_job(w, 3, 3);
+    kill_session(w[2]);
+    leave(w[1]);
+    come_and_go(w[0], 0, 300, 3, true);
+    member("last", 1, 3);
+    assert_answer(SUBMIT(w[0], MU_STORE_LOOKUP, .key = "t0"), MUSTER_NO_WORKER, "ended long ago");
+    assert_answer(arrive(w[0], "all"), MUSTER_DIED, "\"w2\" (rank 2) died");
 }
 
 static void a_stall_of_both_ends_is_nobodys_death(void **state) {
@@ -181,6 +280,12 @@ int main(void) {
         STORE_TEST(garbage_after_the_handshake_closes_that_session_alone),
         STORE_TEST(a_stranger_is_closed_in_time_even_if_it_trickles),
         STORE_TEST(room_is_made_at_a_strangers_cost_and_never_a_sessions),
+        STORE_TEST(past_4096_strangers_the_next_waits_until_the_oldest_has_had_2_s),
+        STORE_TEST(a_request_past_64_mib_is_refused_and_the_session_goes_on),
+        STORE_TEST(lack_of_memory_to_read_a_message_is_blamed_on_the_end_that_lacks_it),
+        STORE_TEST(the_oldest_ended_workers_are_forgotten_but_their_deaths_still_count),
+        STORE_TEST(the_verdict_tells_of_a_death_even_if_it_can_name_nobody),
+        STORE_TEST(a_job_of_fixed_size_forgets_only_workers_that_were_replaced),
         STORE_TEST(a_stall_of_both_ends_is_nobodys_death),
         STORE_TEST(a_watcher_that_does_not_read_is_expelled_at_the_limit),
         STORE_TEST(a_sessions_requests_wait_until_it_has_read_its_backlog),
