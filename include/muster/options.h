@@ -35,9 +35,10 @@ typedef enum muster_switch {
 
 typedef enum muster_transport {
     MUSTER_TRANSPORT_UNSET = 0,
-    MUSTER_TRANSPORT_AUTO, /* shared memory where it can be had, else TCP */
+    MUSTER_TRANSPORT_AUTO, /* shared memory where it can be had, else TCP; with TLS, gRPC */
     MUSTER_TRANSPORT_TCP,
     MUSTER_TRANSPORT_SHM,
+    MUSTER_TRANSPORT_GRPC,
 } muster_transport;
 
 typedef enum muster_log_level {
@@ -57,7 +58,7 @@ typedef void (*muster_log_callback)(muster_log_level level, const char *line, vo
  * MUSTER_MAX_PIPES), and failing that the default given here. */
 typedef struct muster_options {
     /* Identity. With nothing set, the worker is a job of one. */
-    const char *store;        /* tcp://HOST:PORT or file://PATH */
+    const char *store;        /* tcp://, grpc:// or grpcs://HOST:PORT, or file://PATH */
     const char *job;          /* "default" */
     const char *name;         /* "worker<rank>" */
     muster_optional_int rank; /* the lowest that is free */
@@ -98,7 +99,22 @@ typedef struct muster_options {
     muster_log_callback log_callback; /* standard error; no variable */
     void *log_context;
 
-    uint64_t reserved[32];
+    /* TLS, from PEM files. Any of these puts the store and the pipes under TLS, or is refused. */
+    const char *tls_certificate; /* this process's, followed by any intermediates */
+    const char *tls_key;         /* its key, with no passphrase */
+    const char *tls_authority;   /* the authorities that this process trusts */
+    const char *tls_name;        /* the name that peers' certificates bear; the host dialled */
+    muster_switch tls_mutual;    /* off; on, whoever connects must show a certificate too */
+
+    /* The front door, through which any gRPC client may call the job. */
+    muster_switch grpc_auth;      /* as `auth`; off, callers need neither token nor certificate */
+    const char *grpc_listen;      /* HOST:PORT; no door */
+    const char *grpc_token;       /* callers' bearer token, which must not be the job's */
+    const char *grpc_authority;   /* PEM file: who signs callers' certificates; not the job's */
+    const char *grpc_certificate; /* tls_certificate; with neither, the door is in the clear */
+    const char *grpc_key;         /* tls_key */
+
+    uint64_t reserved[22];
 } muster_options;
 
 /* Reads a duration as the variables spell it: "30", "1.5s", "500ms", "50us", "2m", "1h", "none". */

@@ -53,6 +53,7 @@ void mu_agent_exit_after_future(muster_agent *agent) {
     mu_runtime_free(agent->runtime);
     explicit_bzero(&agent->token, sizeof agent->token);
     explicit_bzero(agent->settings.token, sizeof agent->settings.token);
+    explicit_bzero(&agent->settings.rare, sizeof agent->settings.rare);
     free(agent);
 }
 

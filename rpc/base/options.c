@@ -30,6 +30,7 @@ struct option {
     const mu_keyword *keywords;
     const char *form; /* NULL for the range above */
     muster_status (*take)(mu_settings *settings, const char *text, mu_error *error);
+    mu_rare_text rare;                           /* for text that has no `take` */
     bool (*yields)(const muster_options *given); /* does another option override the variable? */
 };
 
@@ -152,6 +153,17 @@ static muster_status take_advertise(mu_settings *settings, const char *text, mu_
     return mu_endpoint_parse(&settings->advertise, text, error);
 }
 
+static muster_status take_grpc_listen(mu_settings *settings, const char *text, mu_error *error) {
+    if (mu_endpoint_parse(&settings->grpc_listen, text, error))
+        return error->status;
+    const char *colon = strrchr(text, ':');
+    bool has_port = colon && (*text == '[' ? colon[-1] == ']' : colon == strchr(text, ':'));
+    if (has_port)
+        return MUSTER_OK;
+    return mu_error_set(error, MUSTER_INVALID,
+                        "\"%.300s\" has no port; use HOST:PORT, with port 0 for any", text);
+}
+
 static muster_status take_job(mu_settings *settings, const char *text, mu_error *error) {
     mu_name_copy(settings->job, text);
     return mu_name_check("job", text, error);
@@ -173,6 +185,22 @@ static muster_status take_port_range(mu_settings *settings, const char *text, mu
     return mu_error_set(error, MUSTER_INVALID,
                         "\"%.64s\" is not valid; use PORT or FIRST-LAST, rising within 1 to 65535",
                         text);
+}
+
+static muster_status take_text(const option *row, mu_settings *settings, const char *text,
+                               mu_error *error) {
+    if (row->take)
+        return row->take(settings, text, error);
+    mu_rare_texts *rare = &settings->rare;
+    if (!mu_text_copy(rare->bytes + rare->used, sizeof rare->bytes - rare->used,
+                      (mu_text){text, strlen(text)}))
+        return mu_error_set(error, MUSTER_INVALID,
+                            "%zu bytes are too many; the tls_ and grpc_ options may have %zu "
+                            "together, and name PEM files rather than hold them",
+                            strlen(text), sizeof rare->bytes);
+    rare->starts[row->rare] = (uint16_t)(rare->used + 1);
+    rare->used = (uint16_t)(rare->used + strlen(text) + 1);
+    return MUSTER_OK;
 }
 
 /* The table. */
@@ -207,6 +235,7 @@ static const mu_keyword automatic_switches[] = {{"auto", MUSTER_AUTO}, {"on", MU
 static const mu_keyword transports[] = {{"auto", MUSTER_TRANSPORT_AUTO},
                                         {"tcp", MUSTER_TRANSPORT_TCP},
                                         {"shm", MUSTER_TRANSPORT_SHM},
+                                        {"grpc", MUSTER_TRANSPORT_GRPC},
                                         {NULL, 0}};
 static const mu_keyword log_levels[] = {{"off", MUSTER_LOG_OFF},
                                         {"error", MUSTER_LOG_ERROR},
@@ -224,12 +253,18 @@ static const mu_keyword log_levels[] = {{"off", MUSTER_LOG_OFF},
 #define TIMEOUT .kind = &timeout, .form = MU_DURATION_FORM " (above zero), or none"
 #define SIZE .kind = &byte_count, .form = MU_SIZE_FORM " (above zero)"
 #define TEXT(function) .kind = &string, .take = (function)
+#define RARE_TEXT(which) .kind = &string, .rare = (which)
 
 static const option table[] = {
     {FIELD(log, LOG, SERVER), KEYWORD(log_levels, "off, error, warning, info or debug")},
     {FIELD(auth, AUTH, SERVER), SWITCH},
     {FIELD(token, TOKEN, SERVER), TEXT(take_token), .yields = has_token},
     {FIELD(token_file, TOKEN_FILE, SERVER), TEXT(take_token_file), .yields = has_token},
+    {FIELD(tls_certificate, TLS_CERTIFICATE, SERVER), RARE_TEXT(MU_TLS_CERTIFICATE)},
+    {FIELD(tls_key, TLS_KEY, SERVER), RARE_TEXT(MU_TLS_KEY)},
+    {FIELD(tls_authority, TLS_AUTHORITY, SERVER), RARE_TEXT(MU_TLS_AUTHORITY)},
+    {FIELD(tls_name, TLS_NAME, SERVER), RARE_TEXT(MU_TLS_NAME)},
+    {FIELD(tls_mutual, TLS_MUTUAL, SERVER), SWITCH},
     {FIELD(store, STORE, SESSION), TEXT(take_store)},
     {FIELD(job, JOB, SESSION), TEXT(take_job)},
     {FIELD(join_timeout, JOIN_TIMEOUT, SESSION), TIMEOUT},
@@ -239,7 +274,7 @@ static const option table[] = {
     {FIELD(world_size, WORLD_SIZE, AGENT), INTEGER(1, MU_MAX_WORLD_SIZE), .yields = is_elastic},
     {FIELD(elastic, ELASTIC, AGENT), SWITCH, .yields = has_world_size},
     {FIELD(store_host, STORE_HOST, AGENT), KEYWORD(automatic_switches, "auto, yes or no")},
-    {FIELD(transport, TRANSPORT, AGENT), KEYWORD(transports, "auto, tcp or shm")},
+    {FIELD(transport, TRANSPORT, AGENT), KEYWORD(transports, "auto, tcp, shm or grpc")},
     {FIELD(max_pipes, MAX_PIPES, AGENT), INTEGER(2, INT_MAX)},
     {FIELD(mesh, MESH, AGENT), SWITCH},
     {FIELD(interface, INTERFACE, AGENT), TEXT(take_interface)},
@@ -253,6 +288,12 @@ static const option table[] = {
     {FIELD(max_threads, MAX_THREADS, AGENT), INTEGER(2, MAX_THREADS)},
     {FIELD(max_message_size, MAX_MESSAGE_SIZE, AGENT), SIZE},
     {FIELD(max_queued_bytes, MAX_QUEUED_BYTES, AGENT), SIZE},
+    {FIELD(grpc_listen, GRPC_LISTEN, AGENT), TEXT(take_grpc_listen)},
+    {FIELD(grpc_auth, GRPC_AUTH, AGENT), SWITCH},
+    {FIELD(grpc_token, GRPC_TOKEN, AGENT), RARE_TEXT(MU_GRPC_TOKEN)},
+    {FIELD(grpc_authority, GRPC_AUTHORITY, AGENT), RARE_TEXT(MU_GRPC_AUTHORITY)},
+    {FIELD(grpc_certificate, GRPC_CERTIFICATE, AGENT), RARE_TEXT(MU_GRPC_CERTIFICATE)},
+    {FIELD(grpc_key, GRPC_KEY, AGENT), RARE_TEXT(MU_GRPC_KEY)},
 };
 
 static const void *field_of(const muster_options *options, const option *row) {
@@ -279,11 +320,11 @@ static muster_status refuse(const option *row, const char *shown, mu_error *erro
 
 static muster_status read_field(const option *row, const void *field, mu_settings *settings,
                                 mu_error *error) {
-    if (row->take) {
+    if (row->kind == &string) {
         const char *text = *(const char *const *)field;
         if (!mu_text_trim(text).size)
             return mu_error_set(error, MUSTER_INVALID, "the text is empty; use NULL for unset");
-        return row->take(settings, text, error);
+        return take_text(row, settings, text, error);
     }
     if (row->kind->is_valid(row, field))
         return MUSTER_OK;
@@ -300,8 +341,8 @@ static muster_status read_variable(const option *row, void *field, mu_settings *
         return MUSTER_OK;
     if (!mu_text_copy(copy, sizeof copy, text))
         return mu_error_set(error, MUSTER_INVALID, "%zu bytes are too many", text.size);
-    if (row->take)
-        return row->take(settings, copy, error);
+    if (row->kind == &string)
+        return take_text(row, settings, copy, error);
     if (row->kind->parse(row, text, field) && row->kind->is_valid(row, field))
         return MUSTER_OK;
     char shown[SHOWN_SIZE];

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "rpc/base/options.h"
+#include "rpc/base/security.h"
 
 enum {
     DEFAULT_HANDLER_THREADS = 32,
@@ -161,12 +162,14 @@ muster_status mu_settings_read(mu_settings *settings, const muster_options *opti
         settle_session(settings, &merged);
     if (scope >= MU_SETTINGS_AGENT && settle_agent(settings, &merged, given, error) != MUSTER_OK)
         return error->status;
+    if (mu_security_settle(settings, &merged, given, scope, error) != MUSTER_OK)
+        return error->status;
 
     bool alone = settings->world_size == 1;
-    if (settings->store.scheme == MU_URL_TCP && !settings->store.endpoint.port && !alone)
+    if (mu_url_has_endpoint(&settings->store) && !settings->store.endpoint.port && !alone)
         return mu_error_set(error, MUSTER_INVALID,
-                            "%s has port 0, where nobody could find the store; use tcp://HOST:PORT "
+                            "%s has port 0, where nobody could find the store; use %s://HOST:PORT "
                             "with a port from 1 to 65535",
-                            SOURCE(store));
+                            SOURCE(store), mu_url_scheme_name(settings->store.scheme));
     return MUSTER_OK;
 }

@@ -14,10 +14,29 @@ enum {
 
 /* Who reads: each takes only the settings that it uses, so that a stray variable cannot stop it. */
 typedef enum mu_settings_scope {
-    MU_SETTINGS_SERVER,  /* authentication and logging */
+    MU_SETTINGS_SERVER,  /* authentication, TLS and logging */
     MU_SETTINGS_SESSION, /* and store, job, join_timeout and liveness_timeout */
     MU_SETTINGS_AGENT,   /* everything */
 } mu_settings_scope;
+
+/* The text options that few jobs set, and that therefore share their room. */
+typedef enum mu_rare_text {
+    MU_TLS_CERTIFICATE,
+    MU_TLS_KEY,
+    MU_TLS_AUTHORITY,
+    MU_TLS_NAME,
+    MU_GRPC_TOKEN,
+    MU_GRPC_AUTHORITY,
+    MU_GRPC_CERTIFICATE, /* the door's, which is the job's unless it has its own */
+    MU_GRPC_KEY,
+    MU_RARE_TEXTS,
+} mu_rare_text;
+
+typedef struct mu_rare_texts {
+    uint16_t starts[MU_RARE_TEXTS]; /* one more than the offset, or 0 if unset */
+    uint16_t used;
+    char bytes[3072];
+} mu_rare_texts;
 
 /* Holds no pointer but the logger's, and strings that are unset are empty. */
 typedef struct mu_settings {
@@ -30,7 +49,12 @@ typedef struct mu_settings {
     bool auth;
     char token[1024], token_file[PATH_MAX];
 
-    muster_transport transport;
+    bool tls, tls_mutual;    /* of the store and the pipes */
+    mu_endpoint grpc_listen; /* an empty host for no door; port 0 for any */
+    bool grpc_auth;          /* then there is a token, an authority, or both */
+    mu_rare_texts rare;
+
+    muster_transport transport; /* under TLS, gRPC or shared memory */
     int max_pipes;
     bool mesh;
     char interface[64];
@@ -50,5 +74,11 @@ typedef struct mu_settings {
 /* `options` may be NULL. An error names the option or variable, its value and the accepted form. */
 muster_status mu_settings_read(mu_settings *settings, const muster_options *options,
                                mu_settings_scope scope, mu_error *error);
+
+/* NULL if it is unset. */
+static inline const char *mu_settings_text(const mu_settings *settings, mu_rare_text which) {
+    size_t start = settings->rare.starts[which];
+    return start ? settings->rare.bytes + start - 1 : NULL;
+}
 
 #endif

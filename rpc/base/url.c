@@ -6,8 +6,14 @@
 
 #include "rpc/base/parse.h"
 
-#define URL_FORM "use tcp://HOST:PORT or file://PATH"
+#define URL_FORM "use tcp://HOST:PORT or file://PATH, or for gRPC grpc:// or grpcs://HOST:PORT"
 #define ENDPOINT_FORM "use HOST or HOST:PORT, with an IPv6 address in brackets"
+
+static const mu_keyword schemes[] = {{"tcp", MU_URL_TCP},
+                                     {"file", MU_URL_FILE},
+                                     {"grpc", MU_URL_GRPC},
+                                     {"grpcs", MU_URL_GRPCS},
+                                     {NULL, 0}};
 
 static mu_text between(const char *start, const char *end) {
     return (mu_text){start, (size_t)(end - start)};
@@ -78,7 +84,7 @@ const char *mu_endpoint_format(const mu_endpoint *endpoint, char text[MU_ENDPOIN
     return text;
 }
 
-static const char *split_tcp(mu_url *url, mu_text rest) {
+static const char *split_host_and_port(mu_url *url, mu_text rest) {
     if (rest.size && rest.start[rest.size - 1] == '/')
         rest.size--;
     const char *fault = split_endpoint(&url->endpoint, rest);
@@ -95,7 +101,6 @@ static const char *split_file(mu_url *url, mu_text rest) {
 }
 
 static const char *split_url(mu_url *url, const char *text) {
-    static const mu_keyword schemes[] = {{"tcp", MU_URL_TCP}, {"file", MU_URL_FILE}, {NULL, 0}};
     const char *separator = strstr(text, "://");
     int scheme;
     if (!separator)
@@ -104,7 +109,14 @@ static const char *split_url(mu_url *url, const char *text) {
         return "has an unknown scheme";
     *url = (mu_url){.scheme = (mu_url_scheme)scheme};
     mu_text rest = {separator + 3, strlen(separator + 3)};
-    return scheme == MU_URL_TCP ? split_tcp(url, rest) : split_file(url, rest);
+    return scheme == MU_URL_FILE ? split_file(url, rest) : split_host_and_port(url, rest);
+}
+
+const char *mu_url_scheme_name(mu_url_scheme scheme) {
+    const mu_keyword *keyword = schemes;
+    while (keyword->word && keyword->value != (int)scheme)
+        keyword++;
+    return keyword->word;
 }
 
 muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error) {

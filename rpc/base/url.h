@@ -17,11 +17,13 @@ typedef enum mu_url_scheme {
     MU_URL_NONE,
     MU_URL_TCP,
     MU_URL_FILE,
+    MU_URL_GRPC,
+    MU_URL_GRPCS,
 } mu_url_scheme;
 
 typedef struct mu_url {
     mu_url_scheme scheme;
-    mu_endpoint endpoint; /* tcp; port 0 is accepted, for listening */
+    mu_endpoint endpoint; /* all but file; port 0 is accepted, for listening */
     char path[PATH_MAX];  /* file */
 } mu_url;
 
@@ -30,6 +32,13 @@ enum {
 };
 
 muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error);
+
+/* "tcp", "grpcs" and so on. Not for MU_URL_NONE. */
+const char *mu_url_scheme_name(mu_url_scheme scheme);
+
+static inline bool mu_url_has_endpoint(const mu_url *url) {
+    return url->scheme != MU_URL_NONE && url->scheme != MU_URL_FILE;
+}
 
 /* HOST, HOST:PORT, [IPV6], [IPV6]:PORT, or a bare IPv6 address. A missing port is 0. */
 muster_status mu_endpoint_parse(mu_endpoint *endpoint, const char *text, mu_error *error);

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 
 #define STORE "tcp://host:1"
+#define TLS "TLS_CERTIFICATE=c;TLS_KEY=k;TLS_AUTHORITY=a;"
+#define DOOR "GRPC_LISTEN=[::1]:0;"
 
 static mu_settings settings;
 static mu_error error;
@@ -129,6 +131,25 @@ static void the_pool_follows_the_descriptor_limit(void **state) {
     setrlimit(RLIMIT_NOFILE, &before);
 }
 
+static void tls_turns_auto_into_grpc_and_covers_the_door(void **state) {
+    ACCEPT(TLS DOOR "TLS_NAME=n;TLS_MUTUAL=on;GRPC_AUTHORITY=callers", 0);
+    assert_true(settings.tls && settings.tls_mutual && settings.grpc_auth);
+    assert_int_equal(settings.transport, MUSTER_TRANSPORT_GRPC);
+    assert_string_equal(mu_settings_text(&settings, MU_TLS_NAME), "n");
+    assert_string_equal(mu_settings_text(&settings, MU_GRPC_CERTIFICATE), "c");
+    assert_string_equal(mu_settings_text(&settings, MU_GRPC_KEY), "k");
+    assert_string_equal(mu_settings_text(&settings, MU_GRPC_AUTHORITY), "callers");
+    assert_null(mu_settings_text(&settings, MU_GRPC_TOKEN));
+}
+
+static void a_certificate_for_the_door_leaves_the_job_as_it_was(void **state) {
+    ACCEPT(DOOR "GRPC_CERTIFICATE=c;GRPC_KEY=k;GRPC_TOKEN=t;AUTH=off", 0);
+    assert_true(!settings.tls && settings.grpc_auth);
+    assert_int_equal(settings.transport, MUSTER_TRANSPORT_AUTO);
+    ACCEPT(DOOR "AUTH=off", 0);
+    assert_false(settings.grpc_auth);
+}
+
 static void a_refusal_names_the_source_the_value_and_the_remedy(void **state) {
     static const struct {
         const char *variables, *subject, *remedy;
@@ -146,7 +167,7 @@ static void a_refusal_names_the_source_the_value_and_the_remedy(void **state) {
         {"POLL=none", "MUSTER_POLL: \"none\"", "0 for no polling", {0}},
         {"", "option poll: -1", "0 for no polling", {.poll = MUSTER_SET(-1)}},
         {"MAX_QUEUED_BYTES=0", "MUSTER_MAX_QUEUED_BYTES: \"0\"", "MiB", {0}},
-        {"TRANSPORT=udp", "MUSTER_TRANSPORT: \"udp\"", "auto, tcp or shm", {0}},
+        {"TRANSPORT=udp", "MUSTER_TRANSPORT: \"udp\"", "auto, tcp, shm or grpc", {0}},
         {"", "option log: 9", "warning", {.log = 9}},
         {"", "option auth: 3", "on or off", {.auth = MUSTER_AUTO}},
         {"PORT_RANGE=9-8", "MUSTER_PORT_RANGE: \"9-8\"", "FIRST-LAST", {0}},
@@ -163,7 +184,22 @@ static void a_refusal_names_the_source_the_value_and_the_remedy(void **state) {
         {"MESH=on;ELASTIC=on", "MUSTER_MESH and MUSTER_ELASTIC", "off", {.store = STORE}},
         {"MESH=on;WORLD_SIZE=9;MAX_PIPES=7", "takes 8 pipes", "MUSTER_MAX_PIPES", {.store = STORE}},
         {"MAX_THREADS=7", "MUSTER_MAX_THREADS is 7", "at least 8", {.handler_threads = 4}},
-        {"", "option reserved[31]", "from zero", {.reserved[31] = 1}},
+        {"", "option reserved[1]", "from zero", {.reserved[1] = 1}},
+        {TLS "STORE=" STORE, "MUSTER_TLS_CERTIFICATE asks for TLS", "grpcs://", {.world_size = 1}},
+        {TLS "STORE=grpc://h:1", "a grpc:// store is in the clear", "grpcs://", {.world_size = 1}},
+        {TLS "TRANSPORT=tcp", "MUSTER_TRANSPORT is tcp", "grpc", {0}},
+        {"STORE=grpcs://h:1;WORLD_SIZE=1", "asks for TLS", "MUSTER_TLS_AUTHORITY", {0}},
+        {"TLS_AUTHORITY=a", "MUSTER_TLS_AUTHORITY asks for TLS", "MUSTER_TLS_CERTIFICATE", {0}},
+        {"", "option tls_mutual asks for TLS", "MUSTER_TLS_AUTHORITY", {.tls_mutual = MUSTER_ON}},
+        {"TLS_NAME=n", "MUSTER_TLS_NAME asks for TLS", "MUSTER_TLS_AUTHORITY", {0}},
+        {"TLS_KEY=k", "MUSTER_TLS_KEY is set", "MUSTER_TLS_CERTIFICATE", {0}},
+        {"GRPC_LISTEN=h", "MUSTER_GRPC_LISTEN: \"h\" has no port", "HOST:PORT", {0}},
+        {"GRPC_LISTEN=::1", "MUSTER_GRPC_LISTEN: \"::1\" has no port", "HOST:PORT", {0}},
+        {DOOR, "MUSTER_GRPC_LISTEN is set", "MUSTER_GRPC_TOKEN", {0}},
+        {DOOR "GRPC_TOKEN=t;TOKEN=t", "MUSTER_GRPC_TOKEN is the job's", "its own", {0}},
+        {DOOR "GRPC_TOKEN=t;GRPC_AUTH=off", "MUSTER_GRPC_AUTH is off", "one of them", {0}},
+        {DOOR "GRPC_AUTHORITY=a", "MUSTER_GRPC_AUTHORITY is set", "MUSTER_GRPC_CERTIFICATE", {0}},
+        {DOOR "GRPC_CERTIFICATE=c", "MUSTER_GRPC_CERTIFICATE is set", "MUSTER_GRPC_KEY", {0}},
     };
     for (size_t i = 0; i < mu_countof(cases); i++) {
         assert_int_equal(read_as(MU_SETTINGS_AGENT, cases[i].variables, cases[i].options),
@@ -199,6 +235,8 @@ int main(void) {
         cmocka_unit_test(elastic_and_world_size_override_each_others_variable),
         cmocka_unit_test(the_unset_thread_limit_gives_way),
         cmocka_unit_test(the_pool_follows_the_descriptor_limit),
+        cmocka_unit_test(tls_turns_auto_into_grpc_and_covers_the_door),
+        cmocka_unit_test(a_certificate_for_the_door_leaves_the_job_as_it_was),
         cmocka_unit_test(a_refusal_names_the_source_the_value_and_the_remedy),
         cmocka_unit_test(a_refused_token_is_not_repeated),
         cmocka_unit_test(a_stray_variable_stops_only_those_who_use_it),

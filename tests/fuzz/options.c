@@ -24,7 +24,7 @@ static void check_addresses(const char *text) {
     mu_url url;
     if (mu_url_parse(&url, text, &error) != MUSTER_OK)
         fuzz_check_failure(error.status, error.text);
-    else if (url.scheme == MU_URL_TCP)
+    else if (mu_url_has_endpoint(&url))
         check_endpoint(&url.endpoint);
     else
         REQUIRE(url.scheme == MU_URL_FILE && strcmp(url.path, text + strlen("file://")) == 0);
