@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/support/services.h"
@@ -26,6 +27,23 @@ static unsigned below(unsigned limit) {
     return (unsigned)rand_r(&random_state) % limit;
 }
 
+/* Payloads stay out of the heap. Each thread's arena would keep megabytes of them, which
+ * malloc_trim() does not release and which would pass for the library's. */
+static void *payload_new(size_t size, unsigned seed) {
+    size_t length = size + 2 * sizeof(uint64_t);
+    uint64_t *words =
+        mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(words != MAP_FAILED);
+    words[0] = length;
+    pattern_fill(words + 1, size, seed);
+    return words + 1;
+}
+
+static void payload_free(void *payload) {
+    uint64_t *words = (uint64_t *)payload - 1;
+    munmap(words, words[0]);
+}
+
 /* Serving. */
 
 /* The body is a seed and the tensor its pattern. The reply is this worker's name and the pattern of
@@ -37,11 +55,11 @@ static void transform(muster_request *request, void *context) {
     size_t size = message->tensors[0].size;
     require(pattern_matches(message->tensors[0].data, size, seed));
 
-    muster_tensor tensor = {.data = pattern_new(size, seed + 1), .size = size};
+    muster_tensor tensor = {.data = payload_new(size, seed + 1), .size = size};
     muster_message reply = *TEXT(muster_name(agent));
     reply.tensors = &tensor;
     reply.tensor_count = 1;
-    reply.release = free;
+    reply.release = payload_free;
     reply.release_context = tensor.data;
     require_ok(muster_reply(request, &reply));
 }
@@ -108,7 +126,7 @@ static void prepare(trial *self, int index, const char *function, double timeout
                     .start = seconds_now()};
     name_worker(self->name, index, self->phase);
     snprintf(self->body, sizeof self->body, "%u", self->seed);
-    self->tensor.data = pattern_new(self->tensor.size, self->seed);
+    self->tensor.data = payload_new(self->tensor.size, self->seed);
     self->message = *TEXT(self->body);
     self->message.tensors = &self->tensor;
     self->message.tensor_count = 1;
@@ -147,7 +165,7 @@ static void judge(trial *self, muster_status status, muster_status expected,
         complain(self, status, "got a wrong answer");
     shared->outcomes[status]++;
     shared->bytes_checked += result ? self->tensor.size : 0;
-    free(self->tensor.data);
+    payload_free(self->tensor.data);
 }
 
 static const char *pick_function(void) {
@@ -252,9 +270,6 @@ static void join(int index, const char *store) {
 }
 
 void worker_run(board *common, int index, const char *store, unsigned seed) {
-    /* Left to itself glibc raises this after the first large free, and each thread's arena then
-     * keeps megabytes of this program's own payloads, which malloc_trim() does not release. */
-    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     shared = common;
     random_state = seed;
     slot *own = &shared->slots[index];

@@ -124,12 +124,15 @@ static uint64_t pattern_word(size_t index, unsigned seed) {
     return (index + 1 + ((uint64_t)seed << 40)) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-void *pattern_new(size_t size, unsigned seed) {
-    size_t count = size / 8 + 1;
-    uint64_t *words = malloc(count * 8);
-    require(words);
-    for (size_t i = 0; i < count; i++)
+void pattern_fill(uint64_t *words, size_t size, unsigned seed) {
+    for (size_t i = 0; i <= size / 8; i++)
         words[i] = pattern_word(i, seed);
+}
+
+void *pattern_new(size_t size, unsigned seed) {
+    uint64_t *words = malloc(size + 8);
+    require(words);
+    pattern_fill(words, size, seed);
     return words;
 }
 

@@ -51,6 +51,7 @@ muster_status await_status(muster_future *future);
 
 /* Bytes that differ with their position and the seed, so that any misplaced piece shows. */
 void *pattern_new(size_t size, unsigned seed);
+void pattern_fill(uint64_t *words, size_t size, unsigned seed); /* may write 8 bytes more */
 bool pattern_matches(const void *bytes, size_t size, unsigned seed);
 
 #endif
