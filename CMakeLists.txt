@@ -4,11 +4,13 @@ project(muster VERSION 0.1.0 LANGUAGES C
 
 option(MUSTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MUSTER_BUILD_EXAMPLES "Build the examples and muster-bench" ${PROJECT_IS_TOP_LEVEL})
+option(MUSTER_WITH_GRPC "Build the gRPC module" ON)
 option(MUSTER_WERROR "Treat warnings as errors" OFF)
 set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Module.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(rpc)

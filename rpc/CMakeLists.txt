@@ -2,19 +2,22 @@
 # objects in which the hidden symbols can be reached.
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c ${PROJECT_SOURCE_DIR}/store/*.c)
+list(FILTER sources EXCLUDE REGEX "/rpc/(grpc/[^/]*|base/module\\.c)$")
 add_library(muster_objects OBJECT ${sources})
 target_include_directories(muster_objects PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(muster_objects PRIVATE MU_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(muster_objects PUBLIC MU_VERSION="${PROJECT_VERSION}")
 target_link_libraries(muster_objects PUBLIC muster_proto PkgConfig::LIBUV PkgConfig::SODIUM
-                                            Threads::Threads)
+                                            Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(muster SHARED)
+add_library(muster SHARED base/module.c)
 add_library(muster::muster ALIAS muster)
 target_link_libraries(muster PRIVATE muster_objects muster_proto)
 target_include_directories(muster PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(muster PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-add_library(muster_internal STATIC EXCLUDE_FROM_ALL)
+add_library(muster_internal STATIC EXCLUDE_FROM_ALL base/module.c)
+target_compile_definitions(muster_internal
+                           PRIVATE MU_MODULE_DIRECTORY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 target_link_libraries(muster_internal PUBLIC muster_objects muster_proto)
 
 # A call crosses a dozen small files, so the shared library is optimised as a whole. The objects also
@@ -29,4 +32,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT MUSTER_SANITIZE AND NOT CMAKE_BUILD_
     # GCC's defaults here are a function call for each thread-local, and `rep stos` for small structs.
     target_compile_options(muster_objects PRIVATE -mtls-dialect=gnu2 -mstringop-strategy=libcall)
   endif()
+endif()
+
+if(MUSTER_WITH_GRPC)
+  add_subdirectory(grpc)
 endif()

@@ -47,6 +47,10 @@ struct mu_link {
 
     /* The owner may set this before closing, if it knows that both ends have read all there is. */
     bool settled;
+
+    /* A link may set this before it gives a failure, to say more than an errno can. MUSTER_DENIED
+     * means that dialling again would not help. It lasts until the link is closed. */
+    const mu_error *cause;
 };
 
 typedef struct mu_transport mu_transport;

@@ -1,0 +1,14 @@
+/* The library's side of the gRPC module: the functions that it lends. Any thread may load it. */
+#include "rpc/base/module.h"
+#include "rpc/grpc/module.h"
+
+const mu_grpc_module *mu_grpc_load(mu_error *error) {
+    static const mu_grpc_host host = {
+        .socket_open = mu_socket_open,
+        .socket_close = mu_socket_close,
+        .socket_listen = mu_socket_listen,
+        .socket_error = mu_socket_error,
+    };
+    static mu_module module = {.name = "grpc", .option = "MUSTER_WITH_GRPC", .host = &host};
+    return mu_module_load(&module, error);
+}

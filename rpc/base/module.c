@@ -1,0 +1,62 @@
+#include "rpc/base/module.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+
+/* A static copy of the library lies in no directory of its own, so its build names one. */
+static void find_directory(char directory[PATH_MAX]) {
+#ifdef MU_MODULE_DIRECTORY
+    snprintf(directory, PATH_MAX, "%s", MU_MODULE_DIRECTORY);
+#else
+    Dl_info info;
+    void *library;
+    if (!dladdr1(&loading, &info, &library, RTLD_DL_LINKMAP) ||
+        dlinfo(library, RTLD_DI_ORIGIN, directory) != 0)
+        *directory = '\0';
+#endif
+}
+
+static void load(mu_module *module, mu_error *error) {
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+    find_directory(directory);
+    snprintf(path, sizeof path, "%s/muster-%s.so", directory, module->name);
+    if (access(path, F_OK) != 0) {
+        mu_error_set(error, MUSTER_INVALID,
+                     "the %s module is missing: there is no %s; build Muster with -D%s=ON, and "
+                     "keep the module beside libmuster",
+                     module->name, path, module->option);
+        return;
+    }
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *(*enter)(const char **, const void *) = NULL;
+    if (handle)
+        *(void **)&enter = dlsym(handle, "muster_module");
+    if (!enter) {
+        mu_error_set(error, MUSTER_INVALID,
+                     "the %s module cannot be loaded: %s; install the libraries that it needs, or "
+                     "build it again",
+                     module->name, dlerror());
+        return;
+    }
+    const char *version = MU_VERSION;
+    module->table = enter(&version, module->host);
+    if (!module->table)
+        mu_error_set(error, MUSTER_INVALID,
+                     "%s is of Muster %s, and the library is " MU_VERSION "; install them together",
+                     path, version);
+}
+
+const void *mu_module_load(mu_module *module, mu_error *error) {
+    pthread_mutex_lock(&loading);
+    if (!module->table)
+        load(module, error);
+    const void *table = module->table;
+    pthread_mutex_unlock(&loading);
+    return table;
+}

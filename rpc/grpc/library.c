@@ -1,0 +1,86 @@
+#include "rpc/grpc/library.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "rpc/grpc/grpc.h"
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static unsigned users;
+static bool inherited; /* gRPC's state is here, but its threads were left in the parent */
+
+static void lock(void) {
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&mutex);
+}
+
+static void enter_child(void) {
+    inherited = users > 0;
+    unlock();
+}
+
+static void drop_line(void *line) {
+}
+
+/* gRPC prints failures that Muster reports itself. Newer releases have no such hook. */
+static void quieten(void) {
+    void (*set_log_function)(void (*)(void *));
+    *(void **)&set_log_function = dlsym(RTLD_DEFAULT, "gpr_set_log_function");
+    if (set_log_function && !getenv("GRPC_VERBOSITY") && !getenv("GRPC_TRACE"))
+        set_log_function(drop_line);
+}
+
+static void prepare(void) {
+    pthread_atfork(lock, unlock, enter_child);
+    quieten();
+}
+
+/* New threads inherit the mask. */
+static sigset_t block_signals(void) {
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    return previous;
+}
+
+muster_status mu_grpc_acquire(mu_error *error) {
+    pthread_once(&once, prepare);
+    if (inherited)
+        return mu_error_set(error, MUSTER_INVALID,
+                            "gRPC cannot be used in a child that was forked while its parent used "
+                            "it; fork before the first agent is made, or exec afterwards");
+    lock();
+    if (users++ == 0) {
+        sigset_t previous = block_signals();
+        grpc_init();
+        pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    }
+    unlock();
+    return MUSTER_OK;
+}
+
+void mu_grpc_release(void) {
+    lock();
+    if (--users == 0)
+        grpc_shutdown_blocking();
+    unlock();
+}
+
+muster_status mu_grpc_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
+                                   mu_error *error) {
+    sigset_t previous = block_signals();
+    int number = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (number)
+        return mu_error_set(error, MUSTER_EXHAUSTED, "cannot start a thread for gRPC: %s",
+                            mu_strerror(number));
+    pthread_setname_np(*thread, "muster-grpc");
+    return MUSTER_OK;
+}
