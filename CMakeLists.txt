@@ -10,6 +10,7 @@ set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or th
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/MusterProtobuf.cmake)
 include(cmake/Module.cmake)
 
 add_subdirectory(proto)

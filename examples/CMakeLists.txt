@@ -7,3 +7,4 @@ add_executable(echo_server echo_server.c)
 target_link_libraries(echo_server PRIVATE muster::muster Threads::Threads)
 
 add_subdirectory(parameter_server)
+add_subdirectory(typed_service)

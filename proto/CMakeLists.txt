@@ -13,3 +13,7 @@ endforeach()
 add_library(muster_proto OBJECT ${generated})
 target_include_directories(muster_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(muster_proto PUBLIC PkgConfig::PROTOBUF_C)
+
+# All generated code, for the linter. muster_protobuf() adds to it.
+add_custom_target(muster_generated)
+add_dependencies(muster_generated muster_proto)

@@ -7,6 +7,7 @@
 
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
+#include "rpc/service/service.h"
 
 /* How many small messages share a write. Few where a write is cheap, so that the peer can start on
  * them while we go on. */
@@ -72,6 +73,7 @@ void muster_agent_free(muster_agent *agent) {
     mu_request_release_abandoned(&agent->core); /* the user's code, so before locking */
     mu_runtime_lock(agent->runtime);
     mu_core_destroy(&agent->core);
+    mu_service_destroy_all(agent);
     agent->phase = MU_AGENT_FREED;
     mu_agent_exit_after_future(agent);
 }

@@ -22,6 +22,7 @@ struct muster_agent {
     mu_runtime *runtime;
     mu_agent_phase phase;
     bool watching_workers;
+    struct mu_service *_Atomic services;
     mu_core core;
     muster_store session;
     mu_token token;

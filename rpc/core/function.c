@@ -41,6 +41,16 @@ muster_status mu_function_add(mu_core *core, const char *name, muster_handler ha
     return MUSTER_OK;
 }
 
+void mu_function_withdraw(mu_core *core, const void *context) {
+    mu_table_node *node = mu_table_next(&core->functions, NULL);
+    while (node && function_of(node)->context != context)
+        node = mu_table_next(&core->functions, node);
+    if (!node)
+        return;
+    mu_table_remove(&core->functions, node);
+    free(function_of(node));
+}
+
 static void explain_absence(mu_core *core, const char *name, size_t size, mu_error *error) {
     mu_name wanted = {0};
     memcpy(wanted, name, size);

@@ -1,4 +1,4 @@
-/* The functions that a worker serves. One is never removed, so requests may point at it. */
+/* The functions that a worker serves. One stays for life, so requests may point at it. */
 #ifndef MU_CORE_FUNCTION_H
 #define MU_CORE_FUNCTION_H
 
@@ -20,6 +20,10 @@ typedef struct mu_function {
 muster_status mu_function_add(mu_core *core, const char *name, muster_handler handler,
                               void *context, const muster_handler_options *options,
                               mu_error *error);
+
+/* Takes back the function that has this context, if there is one. Only before any request can have
+ * found it. */
+void mu_function_withdraw(mu_core *core, const void *context);
 
 /* `name` is not terminated. NULL, with MUSTER_NO_FUNCTION and a suggestion, if there is none. */
 mu_function *mu_function_find(mu_core *core, const char *name, size_t size, mu_error *error);

@@ -408,6 +408,11 @@ void mu_request_fail(mu_request *request, muster_status status, int code, const 
     settle(request);
 }
 
+void mu_request_reject(mu_request *request, muster_status status, const char *text) {
+    send_outcome(request, (mu_descriptor){.status = status, .delivery = MUSTER_NOT_SENT}, text);
+    request->answered = true;
+}
+
 void mu_request_unpin(mu_request *request) {
     request->pinned = false;
     settle(request);

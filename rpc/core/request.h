@@ -76,6 +76,9 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
 void mu_request_answer(mu_request *request, mu_outgoing *reply);
 void mu_request_fail(mu_request *request, muster_status status, int code, const char *text);
 
+/* Answers "not sent", for a handler of the library's own that has not reached the user's code. */
+void mu_request_reject(mu_request *request, muster_status status, const char *text);
+
 /* Runs the release callbacks of deferred requests that were never answered. Once the scheduler has
  * run dry nothing else touches requests, so this needs no lock. */
 void mu_request_release_abandoned(mu_core *core);
