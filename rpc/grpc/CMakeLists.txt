@@ -1,10 +1,10 @@
 # The gRPC module. It has its own copy of a few stateless files of the library, and reaches the rest
 # through mu_grpc_host.
 
-pkg_check_modules(GRPC IMPORTED_TARGET grpc gpr)
+pkg_check_modules(GRPC IMPORTED_TARGET grpc gpr libssl libcrypto)
 if(NOT GRPC_FOUND)
-  message(FATAL_ERROR "gRPC's C core was not found. Install it (libgrpc-dev on Debian), or "
-                      "configure with -DMUSTER_WITH_GRPC=OFF.")
+  message(FATAL_ERROR "gRPC's C core or OpenSSL was not found. Install them (libgrpc-dev and "
+                      "libssl-dev on Debian), or configure with -DMUSTER_WITH_GRPC=OFF.")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
