@@ -175,6 +175,20 @@ static void a_job_of_fixed_size_forgets_only_workers_that_were_replaced(void **s
     assert_answer(arrive(w[0], "all"), MUSTER_DIED, "\"w2\" (rank 2) died");
 }
 
+static void a_barrier_waits_for_a_forgotten_worker_unless_the_job_is_full(void **state) {
+    session *w[2];
+    join_job(w, 2, 2);
+    leave(w[1]);
+    come_and_go(w[0], 0, 300, 2, true);
+    question *early = SUBMIT(w[0], MU_STORE_ARRIVE, .key = "early", NAMES("w0", "t0"));
+    catch_up(w[0]);
+    session *returned = member("t0", 1, 2);
+    assert_answer(SUBMIT(w[0], MU_STORE_ARRIVE, .key = "late", NAMES("w0", "t1")), MUSTER_NO_WORKER,
+                  "ended long ago");
+    ASK(returned, MU_STORE_ARRIVE, .key = "early", NAMES("w0", "t0"));
+    assert_int_equal(answered(early)->status, MUSTER_OK);
+}
+
 static void a_stall_of_both_ends_is_nobodys_death(void **state) {
     session *a = open_session("demo", MU_SECOND);
     for (int i = 0; i < 10; i++) {
@@ -286,6 +300,7 @@ int main(void) {
         STORE_TEST(the_oldest_ended_workers_are_forgotten_but_their_deaths_still_count),
         STORE_TEST(the_verdict_tells_of_a_death_even_if_it_can_name_nobody),
         STORE_TEST(a_job_of_fixed_size_forgets_only_workers_that_were_replaced),
+        STORE_TEST(a_barrier_waits_for_a_forgotten_worker_unless_the_job_is_full),
         STORE_TEST(a_stall_of_both_ends_is_nobodys_death),
         STORE_TEST(a_watcher_that_does_not_read_is_expelled_at_the_limit),
         STORE_TEST(a_sessions_requests_wait_until_it_has_read_its_backlog),
