@@ -85,7 +85,7 @@ typedef struct muster_options {
     double shutdown_timeout;      /* forever; also for leaving */
     double liveness_timeout;      /* 30 s of silence is a death */
     double idle_timeout;          /* 60 s with no call in progress closes a pipe */
-    muster_optional_seconds poll; /* always poll this long before sleeping; unset, 50 to 400 us
+    muster_optional_seconds poll; /* always poll this long before sleeping; unset, 50 to 200 us
                                    * and only while that pays */
 
     /* Limits. */

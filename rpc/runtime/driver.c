@@ -11,7 +11,7 @@
 /* Waking a peer can take longer than a poll lasts, above all on a virtual machine. Two workers
  * would then each give up just before the other answers, for ever. So a poll grows, to at most this
  * many times its length, while that would have sufficed. */
-#define MOST_STRETCH 8
+#define MOST_STRETCH 4
 
 /* A thread that we wake is likely to begin another wait, with a timer for its first report. If our
  * sleep ends before that, it need not wake us to say so. */
