@@ -23,7 +23,6 @@ class Experiment:
     title: str
     contenders: dict[str, Callable[[], Figures]]
     shown: tuple[str, ...] = ("*",)  # the figures in its table; the JSON has them all
-    repeats: int = 5  # fewer where a run is long and counts more than it times
 
 
 def experiments(most_sessions: int) -> dict[str, Experiment]:
@@ -57,11 +56,11 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
             "muster-tcp": partial(speed.calls, "tcp", "--measure sweep"),
             "tensorpipe-tcp": partial(speed.peer, "peer-tensorpipe tcp", "sweep"),
             "grpc": partial(speed.peer, "peer-grpc", "sweep"),
-        }, ("push_*",), repeats=1),
+        }, ("push_*",)),
         "syscalls": Experiment("System calls in a round trip, both ends together", {
             transport + suffix: partial(speed.system_calls, transport, flags)
             for transport in TRANSPORTS for suffix, flags in (("", ""), ("-tuned", "--tuned"))
-        }, repeats=1),
+        }),
         **{f"ring{workers}": Experiment(f"A ring of {workers:,}, launch to exit", {
             "muster": partial(speed.launch, "ring", workers),
             "floor": partial(speed.launch_floor, workers),
@@ -72,24 +71,23 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
         }, job),
         "idle": Experiment("An idle ring of 1,024: each worker's size, and the CPU of all", {
             "muster": partial(footprint.idle_workers, 1024),
-        }, repeats=1),
+        }),
         "pipes": Experiment("One end of an idle pipe: PSS plus the kernel's slabs and buffers", {
             transport: partial(footprint.idle_pipes, transport, 32) for transport in TRANSPORTS
-        }, repeats=1),
+        }),
         "sessions": Experiment("Each session, when so many join through one store", {
             str(count): partial(footprint.sessions, count)
             for count in sorted({1000, min(4000, most_sessions), most_sessions})
-        }, repeats=1),
+        }),
     }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     every = experiments(SESSIONS)
-    once = ", ".join(name for name, experiment in every.items() if experiment.repeats == 1)
     parser.add_argument("--only", type=arguments.some_of(every), default=list(every),
                         metavar="NAME,...", help=f"some of {', '.join(every)}")
-    parser.add_argument("--repeats", type=arguments.count, metavar="N",
-                        help=f"runs of each contender (5, but 1 for {once})")
+    parser.add_argument("--repeats", type=arguments.count, default=5, metavar="N",
+                        help="runs of each contender (%(default)s)")
     parser.add_argument("--sessions", type=arguments.count, default=SESSIONS, metavar="N",
                         help="the most sessions on one store (%(default)s, or as many as fit)")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
@@ -166,7 +164,7 @@ def main(options: Namespace) -> bool:
     failures: list[str] = []
     for name in options.only:
         experiment = experiments(most_sessions)[name]
-        samples |= sample(name, experiment, options.repeats or experiment.repeats, failures)
+        samples |= sample(name, experiment, options.repeats, failures)
         if not options.json:
             show_experiment(name, experiment, samples)
 

@@ -58,7 +58,7 @@ def targets(most_sessions: int) -> list[Target]:
                    "<=", 1.5, "1000") for figure in ("store_cpu_us", "store_KiB")),
         *(_against(f"Cores busy, {transport}", "busy", figure, transport, "<=", 1,
                    f"{transport}-no-poll")
-          for transport in transports for figure in ("rtt_us", "rtt_mean_us")),
+          for transport in transports for figure in ("rtt_us", "rtt_mean_us", "rtt_p99_us")),
     ]
 
 
