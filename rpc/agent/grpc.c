@@ -8,6 +8,8 @@ const mu_grpc_module *mu_grpc_load(mu_error *error) {
         .socket_close = mu_socket_close,
         .socket_listen = mu_socket_listen,
         .socket_error = mu_socket_error,
+        .find_target = mu_tcp_find_target,
+        .explain_listen = mu_tcp_explain_listen,
     };
     static mu_module module = {.name = "grpc", .option = "MUSTER_WITH_GRPC", .host = &host};
     return mu_module_load(&module, error);

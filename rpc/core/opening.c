@@ -88,11 +88,12 @@ void mu_opening_accept(mu_core *core, mu_link *link) {
 }
 
 /* A connected link has room for a whole handshake. */
-static muster_status check_written(ssize_t result, size_t size, mu_error *error) {
+static muster_status check_written(const mu_link *link, ssize_t result, size_t size,
+                                   mu_error *error) {
     if (result == (ssize_t)size)
         return MUSTER_OK;
     if (result < 0)
-        mu_pipe_link_error(result, error);
+        mu_pipe_link_error(link, result, error);
     else
         mu_error_set(error, MUSTER_DISCONNECTED, "the handshake could not be sent");
     return error->status;
@@ -105,7 +106,7 @@ void mu_opening_greet(mu_pipe *pipe) {
     ssize_t result = mu_link_write(pipe->link, pipe->opening->handshake.greeting, MU_GREETING_SIZE);
     if (result == 0)
         return;
-    if (check_written(result, MU_GREETING_SIZE, &error) == MUSTER_OK)
+    if (check_written(pipe->link, result, MU_GREETING_SIZE, &error) == MUSTER_OK)
         pipe->state = MU_PIPE_GREETING;
     else
         fail(pipe, &error);
@@ -118,7 +119,7 @@ static muster_status introduce(mu_pipe *pipe, const ProtobufCMessage *message, m
         return mu_error_set(error, MUSTER_TOO_LARGE, "the handshake would be too long");
     size_t size = mu_handshake_introduce(&pipe->opening->handshake, payload,
                                          protobuf_c_message_pack(message, payload), output);
-    return check_written(mu_link_write(pipe->link, output, size), size, error);
+    return check_written(pipe->link, mu_link_write(pipe->link, output, size), size, error);
 }
 
 static void *unpack(mu_pipe *pipe, const ProtobufCMessageDescriptor *type, mu_error *error) {
@@ -312,7 +313,7 @@ void mu_opening_read(mu_pipe *pipe) {
     mu_error error;
     ssize_t result = mu_link_read(pipe->link, buffer, sizeof buffer);
     if (result < 0) {
-        mu_pipe_link_error(result, &error);
+        mu_pipe_link_error(pipe->link, result, &error);
         fail(pipe, &error);
         return;
     }

@@ -78,9 +78,12 @@ bool mu_pipe_finish(mu_pipe *pipe) {
     return true;
 }
 
-void mu_pipe_link_error(ssize_t result, mu_error *error) {
-    mu_error_set(error, MUSTER_DISCONNECTED, "%s",
-                 result == -EPIPE ? "the other end closed it" : mu_strerror((int)-result));
+void mu_pipe_link_error(const mu_link *link, ssize_t result, mu_error *error) {
+    if (link->cause)
+        *error = *link->cause;
+    else
+        mu_error_set(error, MUSTER_DISCONNECTED, "%s",
+                     result == -EPIPE ? "the other end closed it" : mu_strerror((int)-result));
 }
 
 void mu_pipe_break(mu_pipe *pipe, const mu_error *cause) {

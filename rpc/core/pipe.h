@@ -94,7 +94,7 @@ bool mu_pipe_finish(mu_pipe *pipe);
 void mu_pipe_break(mu_pipe *pipe, const mu_error *cause);
 
 /* Describes a link's negative result. */
-void mu_pipe_link_error(ssize_t result, mu_error *error);
+void mu_pipe_link_error(const mu_link *link, ssize_t result, mu_error *error);
 
 /* Tells nobody. */
 void mu_pipe_destroy(mu_pipe *pipe);

@@ -177,7 +177,7 @@ static muster_status read_once(mu_pipe *pipe, unsigned char *buffer, bool *drain
 
     ssize_t result = pipe->link->ops->read(pipe->link, vectors, count);
     if (result < 0) {
-        mu_pipe_link_error(result, error);
+        mu_pipe_link_error(pipe->link, result, error);
         return error->status;
     }
     size_t size = (size_t)result;

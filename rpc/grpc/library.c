@@ -1,11 +1,14 @@
 #include "rpc/grpc/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
 #include "rpc/grpc/grpc.h"
+#include "rpc/grpc/module.h"
+#include "rpc/grpc/sockets.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -56,7 +59,12 @@ muster_status mu_grpc_acquire(mu_error *error) {
         return mu_error_set(error, MUSTER_INVALID,
                             "gRPC cannot be used in a child that was forked while its parent used "
                             "it; fork before the first agent is made, or exec afterwards");
+    /* gRPC ends the process if it cannot make its own descriptors. */
     lock();
+    if (!users && !mu_grpc_descriptors_free(8)) {
+        unlock();
+        return mu_host->socket_error(error, errno, MUSTER_SYSTEM);
+    }
     if (users++ == 0) {
         sigset_t previous = block_signals();
         grpc_init();

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "rpc/grpc/module.h"
 #include "rpc/transport/advertise.h"
 #include "rpc/transport/shm.h"
 
@@ -113,6 +114,11 @@ mu_transport *mu_selector_open(mu_loop *loop, const mu_settings *settings, const
     mu_tcp_options options;
     if (mu_advertise_choose(&options, settings, route, error) != MUSTER_OK)
         return NULL;
+    if (settings->transport == MUSTER_TRANSPORT_GRPC) {
+        const mu_grpc_module *grpc = mu_grpc_load(error);
+        mu_address listening;
+        return grpc ? grpc->listen(loop, &options, settings, &listening, error) : NULL;
+    }
     mu_transport *tcp = mu_tcp_listen(loop, &options, error);
     if (!tcp || settings->transport == MUSTER_TRANSPORT_TCP)
         return tcp;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rpc/transport/listener.h"
 #include "rpc/transport/vectors.h"
@@ -144,40 +145,46 @@ mu_link *mu_tcp_dial(mu_loop *loop, const mu_address *address, mu_error *error) 
 
 /* A link-local address is advertised without its zone, which is the name of an interface on another
  * host. It is on the link by which this host reaches the store. */
-static bool parse_target(const tcp_transport *transport, const char *text, mu_address *target) {
+static bool parse_target(const mu_address *store, const char *text, mu_address *target) {
     mu_error ignored;
     mu_endpoint endpoint;
     if (text[0] == ':' && text[1] != ':') {
         char *end;
         long port = strtol(text + 1, &end, 10);
-        *target = transport->store;
+        *target = *store;
         mu_address_set_port(target, (int)port);
         return !*end && port > 0 && port <= UINT16_MAX;
     }
     if (mu_endpoint_parse(&endpoint, text, &ignored) != MUSTER_OK || !endpoint.port ||
         !mu_address_from_endpoint(target, &endpoint))
         return false;
-    if (target->any.sa_family == AF_INET6 && transport->store.any.sa_family == AF_INET6 &&
+    if (target->any.sa_family == AF_INET6 && store->any.sa_family == AF_INET6 &&
         mu_address_is_link_local(target))
-        target->v6.sin6_scope_id = transport->store.v6.sin6_scope_id;
+        target->v6.sin6_scope_id = store->v6.sin6_scope_id;
     return true;
+}
+
+muster_status mu_tcp_find_target(const char *address, const char *scheme, const mu_address *store,
+                                 mu_address *target, mu_error *error) {
+    char text[MU_ADDRESS_SIZE];
+    bool is_tcp = strcmp(scheme, "tcp://") == 0;
+    if (!mu_listener_find_url(address, scheme, text))
+        return mu_error_set(
+            error, MUSTER_UNREACHABLE,
+            "the peer offers \"%s\" and not %s; give both the same MUSTER_TRANSPORT%s", address,
+            is_tcp ? "TCP" : scheme, is_tcp ? "" : " and TLS settings");
+    if (!parse_target(store, text, target))
+        return mu_error_set(error, MUSTER_UNREACHABLE, "\"%s%s\" is not a numeric host and a port",
+                            scheme, text);
+    return MUSTER_OK;
 }
 
 static mu_link *transport_dial(mu_transport *base, const char *address, mu_error *error) {
     tcp_transport *transport = mu_container(base, tcp_transport, listener.transport);
-    char text[MU_ADDRESS_SIZE];
+    char text[MU_ENDPOINT_TEXT_SIZE];
     mu_address target;
-    if (!mu_listener_find_url(address, "tcp://", text)) {
-        mu_error_set(error, MUSTER_UNREACHABLE,
-                     "the peer offers \"%s\" and not TCP; give both the same MUSTER_TRANSPORT",
-                     address);
+    if (mu_tcp_find_target(address, "tcp://", &transport->store, &target, error) != MUSTER_OK)
         return NULL;
-    }
-    if (!parse_target(transport, text, &target)) {
-        mu_error_set(error, MUSTER_UNREACHABLE, "\"tcp://%s\" is not a numeric host and a port",
-                     text);
-        return NULL;
-    }
     mu_link *link = connect_link(transport->listener.socket.loop, &target, error);
     if (!link)
         mu_error_wrap(error, "cannot connect to %s", mu_address_format(&target, text));
@@ -204,7 +211,7 @@ static int listen_in_range(mu_address address, int last_port) {
     }
 }
 
-static void explain_listen(const mu_tcp_options *options, int number, mu_error *error) {
+void mu_tcp_explain_listen(const mu_tcp_options *options, int number, mu_error *error) {
     int port = mu_address_port(&options->listen);
     if (number == EADDRINUSE && !port)
         mu_error_set(error, MUSTER_EXHAUSTED, "no port is free (see net.ipv4.ip_local_port_range)");
@@ -226,7 +233,7 @@ mu_transport *mu_tcp_listen(mu_loop *loop, const mu_tcp_options *options, mu_err
     static const mu_transport_ops ops = {transport_dial, transport_accept, mu_listener_close};
     int descriptor = listen_in_range(options->listen, options->last_port);
     if (descriptor < 0) {
-        explain_listen(options, -descriptor, error);
+        mu_tcp_explain_listen(options, -descriptor, error);
         return NULL;
     }
     tcp_transport *transport = mu_listener_new(sizeof *transport, &ops, loop, descriptor, error);

@@ -26,4 +26,10 @@ mu_link *mu_tcp_dial(mu_loop *loop, const mu_address *address, mu_error *error);
 /* The ends of a connected TCP link. */
 void mu_tcp_ends(const mu_link *link, mu_address *local, mu_address *remote);
 
+/* For any transport that runs over TCP: picks the URL with this scheme ("tcp://") from a peer's
+ * address; and words the errno of a failure to listen. */
+muster_status mu_tcp_find_target(const char *address, const char *scheme, const mu_address *store,
+                                 mu_address *target, mu_error *error);
+void mu_tcp_explain_listen(const mu_tcp_options *options, int number, mu_error *error);
+
 #endif

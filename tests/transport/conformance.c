@@ -24,8 +24,10 @@ static void exchange(size_t largest_vector, size_t size) {
 
 static void streams_cross_intact_whatever_their_vectors(void **state) {
     connect_streams(&near, &far);
-    assert_int_equal(near.link->same_host, kind != MUSTER_TRANSPORT_TCP);
-    assert_int_equal(far.link->same_host, kind != MUSTER_TRANSPORT_TCP);
+    assert_int_equal(near.link->same_host,
+                     kind == MUSTER_TRANSPORT_AUTO || kind == MUSTER_TRANSPORT_SHM);
+    assert_int_equal(far.link->same_host,
+                     kind == MUSTER_TRANSPORT_AUTO || kind == MUSTER_TRANSPORT_SHM);
     exchange(2, 50 * KIB);
     exchange(100, MIB);
     exchange(2 * MIB, (SANITIZED ? 8 : 32) * MIB);
@@ -169,6 +171,8 @@ static void a_paused_owner_is_told_once_and_loses_no_dialler(void **state) {
 }
 
 static void a_dialler_waits_while_the_acceptor_has_no_descriptor(void **state) {
+    if (kind == MUSTER_TRANSPORT_GRPC)
+        skip(); /* gRPC has the descriptor before on_pending; tests/grpc covers its shortage */
     exhaust_descriptors();
     assert_null(accept_now(server));
     assert_int_equal(error.status, MUSTER_OK);
@@ -300,9 +304,10 @@ static void two_threads_that_sleep_lose_no_wake_up(void **state) {
 }
 
 static void a_killed_peer_ends_the_link(void **state) {
+    char kind_text[] = {(char)('0' + kind), '\0'};
     pid_t pid = fork_child();
     if (pid == 0) {
-        run_echo_peer(server->address);
+        execl("/proc/self/exe", "peer", kind_text, server->address, NULL);
         _exit(1);
     }
     await_peer();
@@ -328,7 +333,13 @@ static void work_left_by_another_thread_is_not_missed_by_a_sleeping_loop(void **
     }
 }
 
-int main(void) {
+/* The arguments name the transports to check; with none, those that need no module. */
+int main(int count, char **arguments) {
+    if (strcmp(arguments[0], "peer") == 0) {
+        kind = (muster_transport)(*arguments[1] - '0');
+        run_echo_peer(arguments[2]);
+        return 1;
+    }
     const struct CMUnitTest tests[] = {
         TEST(streams_cross_intact_whatever_their_vectors),
         TEST(a_new_link_takes_4_kib_and_gives_it_back_byte_by_byte),
@@ -351,9 +362,15 @@ int main(void) {
     };
     static const char *const names[] = {[MUSTER_TRANSPORT_AUTO] = "auto",
                                         [MUSTER_TRANSPORT_TCP] = "tcp",
-                                        [MUSTER_TRANSPORT_SHM] = "shm"};
+                                        [MUSTER_TRANSPORT_SHM] = "shm",
+                                        [MUSTER_TRANSPORT_GRPC] = "grpc"};
     int failures = 0;
     for (kind = MUSTER_TRANSPORT_AUTO; kind < countof(names); kind++) {
+        bool wanted = count == 1 && kind != MUSTER_TRANSPORT_GRPC;
+        for (int i = 1; i < count; i++)
+            wanted |= strcmp(arguments[i], names[kind]) == 0;
+        if (!wanted)
+            continue;
         print_message("transport %s\n", names[kind]);
         failures += cmocka_run_group_tests_name(names[kind], tests, NULL, NULL);
     }
