@@ -2,6 +2,7 @@
  * shutdown. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "commands.h"
 #include "echo.h"
@@ -12,6 +13,16 @@ struct settings {
     int measure;
     double seconds;
 };
+
+/* gRPC is never a fallback, and never falls back, so the environment tells whether it is in use. */
+static const char *transport_name(const muster_counters *counters) {
+    const char *chosen = getenv("MUSTER_TRANSPORT");
+    const char *authority = getenv("MUSTER_TLS_AUTHORITY");
+    if (counters->pipes_shm)
+        return "shm";
+    return (chosen && strcasecmp(chosen, "grpc") == 0) || (authority && *authority) ? "grpc"
+                                                                                    : "tcp";
+}
 
 static bool run(struct echo *echo, const struct settings *settings) {
     if (muster_world_size(echo->agent) != 2)
@@ -28,7 +39,7 @@ static bool run(struct echo *echo, const struct settings *settings) {
         muster_counters_read(echo->agent, &counters);
         char fields[64];
         snprintf(fields, sizeof fields, "\"transport\": \"%s\", \"tuned\": %s, ",
-                 counters.pipes_shm ? "shm" : "tcp", settings->tuned ? "true" : "false");
+                 transport_name(&counters), settings->tuned ? "true" : "false");
         figures_print(&figures, fields);
     }
     return true;

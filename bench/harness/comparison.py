@@ -43,6 +43,10 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
             "tuned": partial(speed.calls, "tcp", "--tuned"),
             "sockets": partial(speed.peer, "floor-sockets", "latency"),
         }, pair),
+        "grpc": Experiment("Two workers over the gRPC transport", {
+            "muster": partial(speed.calls, "grpc"),
+            "grpc": partial(speed.peer, "peer-grpc", "headline"),
+        }, pair),
         "busy": Experiment("Round trip while every core has other work", {
             transport + suffix: partial(speed.calls_while_busy, transport, MUSTER_POLL=poll)
             for transport in TRANSPORTS for suffix, poll in (("", ""), ("-no-poll", "0"))

@@ -44,6 +44,7 @@ def targets(most_sessions: int) -> list[Target]:
         _against("TCP, round trip, tuned", "tcp", "rtt_us", "tuned", "<=", 1.3, "sockets"),
         _against("TCP, 64 in flight", "tcp", "calls_per_s", "muster", ">=", 15, "grpc"),
         _against("TCP, 64 MiB push", "tcp", "push_GBps", "muster", ">=", 1.1, "grpc", "tensorpipe"),
+        _against("gRPC transport, round trip", "grpc", "rtt_us", "muster", "<=", 1, "grpc"),
         _against("1,024-worker ring", "ring1024", "wall_s", "muster", "<=", 2.5, "floor"),
         _against("4,096-worker ring", "ring4096", "wall_s", "muster", "<=", 3, "floor"),
         _against("256 workers, dense", "dense256", "wall_s", "muster", "<=", 1, "gloo"),

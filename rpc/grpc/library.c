@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "rpc/grpc/grpc.h"
 #include "rpc/grpc/module.h"
@@ -13,6 +14,7 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static unsigned users;
+static bool running_at_fork;
 static bool inherited; /* gRPC's state is here, but its threads were left in the parent */
 
 static void lock(void) {
@@ -23,8 +25,13 @@ static void unlock(void) {
     pthread_mutex_unlock(&mutex);
 }
 
+static void before_fork(void) {
+    lock();
+    running_at_fork = inherited || grpc_is_initialized();
+}
+
 static void enter_child(void) {
-    inherited = users > 0;
+    inherited = running_at_fork;
     unlock();
 }
 
@@ -40,7 +47,7 @@ static void quieten(void) {
 }
 
 static void prepare(void) {
-    pthread_atfork(lock, unlock, enter_child);
+    pthread_atfork(before_fork, unlock, enter_child);
     quieten();
 }
 
@@ -74,10 +81,18 @@ muster_status mu_grpc_acquire(mu_error *error) {
     return MUSTER_OK;
 }
 
+/* A channel that is still being taken apart on gRPC's own threads keeps it running a little longer.
+ * So does a program that uses gRPC itself, and so the wait is short. */
+static void shut_down(void) {
+    grpc_shutdown_blocking();
+    for (int milliseconds = 0; milliseconds < 50 && grpc_is_initialized(); milliseconds++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
 void mu_grpc_release(void) {
     lock();
     if (--users == 0)
-        grpc_shutdown_blocking();
+        shut_down();
     unlock();
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "tests/support/check.h"
 
@@ -57,4 +58,16 @@ long process_sleeps(void) {
     struct rusage usage;
     require(getrusage(RUSAGE_SELF, &usage) == 0);
     return usage.ru_nvcsw;
+}
+
+int process_sockets(void) {
+    DIR *directory = opendir("/proc/self/fd");
+    require(directory);
+    int count = 0;
+    struct stat status;
+    for (struct dirent *entry; (entry = readdir(directory));)
+        count +=
+            fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 && S_ISSOCK(status.st_mode);
+    closedir(directory);
+    return count;
 }

@@ -14,6 +14,7 @@
 #endif
 
 int process_descriptors(void);
+int process_sockets(void);
 int process_threads(void);
 int process_shared_mappings(void);
 size_t process_resident_bytes(void);

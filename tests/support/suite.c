@@ -17,9 +17,13 @@
 static const int crash_signals[] = {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS};
 static struct sigaction crash_actions[countof(crash_signals)];
 
-bool over_shm(void) {
+static bool over(const char *name) {
     const char *transport = getenv("MUSTER_TRANSPORT");
-    return transport && strcmp(transport, "shm") == 0;
+    return transport && strcmp(transport, name) == 0;
+}
+
+bool over_shm(void) {
+    return over("shm");
 }
 
 static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
@@ -32,12 +36,17 @@ static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
         threads = process_threads() - 1; /* less the store's */
     job_stop_store();
     job_options = OPTIONS(0);
-    int descriptors = process_descriptors();
+    int descriptors = process_descriptors(), sockets = process_sockets();
+    bool uses_grpc = over("grpc");
 
     function();
     job_finish(MUSTER_OK, NULL);
     job_stop_store();
 
+    if (uses_grpc) { /* which may keep a poller and threads, and closes on those */
+        assert_eventually(process_sockets() == sockets);
+        exit(0);
+    }
     assert_int_equal(process_descriptors(), descriptors);
     assert_int_equal(process_shared_mappings(), 0);
     assert_eventually(process_threads() <= threads);
@@ -100,10 +109,11 @@ int suite_run(const suite_entry *entries, size_t count, char **arguments) {
         cmocka_set_test_filter(arguments[0]);
     prepare_process();
 
+    bool with_grpc = arguments && strstr(arguments[0], "/grpc");
     struct CMUnitTest tests[count];
     size_t used = 0;
     for (size_t i = 0; i < count; i++)
-        if (entries[i].transport)
+        if (entries[i].transport && (with_grpc || strcmp(entries[i].transport, "grpc") != 0))
             tests[used++] = (struct CMUnitTest){.name = entries[i].name,
                                                 .test_func = run_isolated,
                                                 .initial_state = (void *)&entries[i]};

@@ -2,7 +2,7 @@
  *
  * So a test starts with its static variables at zero, a failure cannot leave threads behind to
  * spoil the next, and whatever the test leaks is its own. An argument such as '*deadline*' picks
- * tests. */
+ * tests. Those over gRPC run only if it ends in '/grpc'. */
 #ifndef TESTS_SUPPORT_SUITE_H
 #define TESTS_SUPPORT_SUITE_H
 
@@ -17,7 +17,8 @@ typedef struct suite_entry {
 /* clang-format off */
 #define TEST(function) {#function, function, "auto"}
 #define TCP_TEST(function) {#function "/tcp", function, "tcp"}
-#define PIPE_TEST(function) TCP_TEST(function), {#function "/shm", function, "shm"}
+#define GRPC_TEST(function) {#function "/grpc", function, "grpc"}
+#define PIPE_TEST(function) TCP_TEST(function), {#function "/shm", function, "shm"}, GRPC_TEST(function)
 #define ROLE(function) {#function, function, NULL}
 /* clang-format on */
 

@@ -15,7 +15,7 @@ mu_transport *client, *server;
 stream near, far;
 unsigned pendings;
 
-static int descriptors_before;
+static int descriptors_before, sockets_before;
 static struct rlimit descriptor_limit;
 
 void step(mu_loop *self, bool *busy) {
@@ -78,6 +78,7 @@ int fixture_setup(void **state) {
     assert_int_equal(mu_loop_init(&loop, &error), MUSTER_OK);
     mu_loop_destroy(&loop);
     descriptors_before = process_descriptors();
+    sockets_before = process_sockets();
 
     assert_int_equal(mu_loop_init(&loop, &error), MUSTER_OK);
     assert_non_null(client = open_transport(&loop, kind));
@@ -93,7 +94,10 @@ int fixture_teardown(void **state) {
     close_transport(&client);
     close_transport(&server);
     close_loop(&loop);
-    assert_int_equal(process_descriptors(), descriptors_before);
+    if (kind == MUSTER_TRANSPORT_GRPC) /* which keeps a poller, and closes on its own threads */
+        assert_eventually(process_sockets() == sockets_before);
+    else
+        assert_int_equal(process_descriptors(), descriptors_before);
     assert_int_equal(ring_mappings(), 0);
     return 0;
 }
