@@ -1,8 +1,6 @@
 # muster_module(NAME source...): the target muster_NAME, which makes muster-NAME.so beside libmuster.
 # See rpc/base/module.h.
 
-include(GNUInstallDirs)
-
 function(muster_module name)
   set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/module.map)
   add_library(muster_${name} MODULE ${ARGN})
@@ -15,5 +13,5 @@ function(muster_module name)
   if(NOT MUSTER_SANITIZE) # Clang leaves a sanitizer's symbols for the program to define
     target_link_options(muster_${name} PRIVATE LINKER:-z,defs)
   endif()
-  install(TARGETS muster_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  set_property(GLOBAL APPEND PROPERTY MUSTER_MODULES muster_${name}) # for Install.cmake
 endfunction()

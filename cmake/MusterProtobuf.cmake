@@ -7,6 +7,8 @@
 # For a/b.proto the target, and whatever links to it, can include protoc-c's "a/b.pb-c.h", or
 # "a/b.schema.h", which adds `const muster_schema a_b_schema`.
 
+cmake_policy(VERSION 3.21)
+
 # The build runs this file as a script, to turn STEM.pb into STEM.schema.c and STEM.schema.h.
 if(CMAKE_SCRIPT_MODE_FILE)
   string(MAKE_C_IDENTIFIER "${NAME}_schema" symbol)

@@ -12,7 +12,7 @@ target_link_libraries(muster_objects PUBLIC muster_proto PkgConfig::LIBUV PkgCon
 add_library(muster SHARED base/module.c)
 add_library(muster::muster ALIAS muster)
 target_link_libraries(muster PRIVATE muster_objects muster_proto)
-target_include_directories(muster PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(muster PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_library(muster_internal STATIC EXCLUDE_FROM_ALL base/module.c)

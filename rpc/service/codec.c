@@ -140,8 +140,8 @@ void *mu_codec_unpack(const ProtobufCMessageDescriptor *type, const void *bytes,
         mu_error_no_memory(error);
     else if (!message)
         mu_error_set(error, MUSTER_INVALID,
-                     "it is not a packed %s: a field has the wrong type, or a required one is "
-                     "missing",
+                     "it is not a packed %s: a field has the wrong type, a required one is "
+                     "missing, or a singular one comes twice and cannot be merged",
                      name_of(type));
     return message;
 }

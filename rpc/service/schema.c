@@ -79,7 +79,7 @@ static const char *within(const char *scope, const char *symbol) {
 }
 
 static const char *within_package(const Mu__Schema__File *file, const char *symbol) {
-    return file->package && *file->package ? within(file->package, symbol) : symbol;
+    return symbol && file->package && *file->package ? within(file->package, symbol) : symbol;
 }
 
 static bool among_members(Mu__Schema__Member *const *members, size_t count, const char *symbol) {

@@ -132,7 +132,7 @@ static muster_status add_methods(muster_agent *agent, registration *self, muster
         return mu_error_set(error, MUSTER_INVALID,
                             "it implements no method; start it from its generated __INIT macro");
     self->service.next = agent->services;
-    agent->services = &self->service;
+    atomic_store(&agent->services, &self->service);
     return MUSTER_OK;
 }
 
@@ -158,7 +158,7 @@ static muster_status add_service(muster_agent *agent, ProtobufCService *implemen
     }
     if (status != MUSTER_OK)
         destroy(&self->service);
-    return status;
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): it does not follow atomic stores */
 }
 
 muster_status muster_register_service(muster_agent *agent, ProtobufCService *service,

@@ -19,7 +19,7 @@ const mu_service *mu_service_first(const muster_agent *agent);
 void mu_service_destroy_all(muster_agent *agent);
 
 /* Spells "/package.Service/Method". */
-muster_status mu_service_function_name(const ProtobufCServiceDescriptor *descriptor,
-                                       unsigned method, mu_name name, mu_error *error);
+muster_status mu_service_function_name(const ProtobufCServiceDescriptor *descriptor, unsigned index,
+                                       mu_name name, mu_error *error);
 
 #endif

@@ -1,0 +1,35 @@
+# What `cmake --install` copies. Everything finds the rest by a relative path, so the prefix can be
+# chosen late, and moved.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/muster)
+set(proto_folder ${CMAKE_INSTALL_DATADIR}/muster/proto)
+get_property(modules GLOBAL PROPERTY MUSTER_MODULES)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(TARGET muster_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+foreach(module ${modules})
+  set_property(TARGET ${module} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+endforeach()
+# A dependency outside the system's folders, such as conda's gRPC, must still be found.
+set_target_properties(muster muster_cli ${modules} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS muster EXPORT muster INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS muster_cli ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(DIRECTORY include/muster TYPE INCLUDE)
+install(DIRECTORY proto/muster DESTINATION ${proto_folder} OPTIONAL)
+
+install(EXPORT muster NAMESPACE muster:: FILE muster-targets.cmake DESTINATION ${package_folder})
+configure_package_config_file(cmake/muster-config.cmake.in muster-config.cmake
+                              INSTALL_DESTINATION ${package_folder} PATH_VARS proto_folder)
+write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/muster-config.cmake
+              ${PROJECT_BINARY_DIR}/muster-config-version.cmake cmake/MusterProtobuf.cmake
+        DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/muster.pc.in muster.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/muster.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
