@@ -29,6 +29,11 @@ const char *mu_variable(const char *name, char *buffer, size_t capacity) {
     return size ? buffer : NULL;
 }
 
+bool mu_variables_ask_for_tls(void) {
+    char start[2];
+    return mu_variable("MUSTER_TLS_CERTIFICATE", start, sizeof start) != NULL;
+}
+
 int mu_variable_switch(const char *name, muster_switch *mode) {
     char buffer[64];
     const char *word = mu_variable(name, buffer, sizeof buffer);

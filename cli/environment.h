@@ -17,6 +17,9 @@ typedef struct mu_environment {
 /* Copies the value without surrounding white space. NULL if that leaves nothing. */
 const char *mu_variable(const char *name, char *buffer, size_t capacity);
 
+/* Whether a store that the user has given no URL for is to be under TLS. */
+bool mu_variables_ask_for_tls(void);
+
 /* Unset is MUSTER_AUTO. Returns 0, or complains and returns an exit status. */
 int mu_variable_switch(const char *name, muster_switch *mode);
 

@@ -9,7 +9,9 @@
 #include "signals.h"
 
 int mu_hosting_decide(mu_hosting *hosting, const char *url, bool invites) {
-    hosting->url = url ? url : "tcp://127.0.0.1:0";
+    hosting->url = url                          ? url
+                   : mu_variables_ask_for_tls() ? "grpcs://127.0.0.1:0"
+                                                : "tcp://127.0.0.1:0";
     hosting->shared = url || invites;
     hosting->by_rank_zero = url && strncasecmp(url, "file://", strlen("file://")) == 0;
     if (!url || hosting->by_rank_zero) {

@@ -93,14 +93,15 @@ void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
 
     char host[HOST_NAME_MAX + 1] = "HOST";
     gethostname(host, sizeof host - 1);
+    int scheme_size = (int)strcspn(hosting->url, ":");
     if (hosting->server && reach_of(hosting) == THIS_HOST)
         mu_output_say(workers->output,
                       "only this host reaches that store; for others, start the job with --store "
-                      "tcp://%s:0",
-                      host);
+                      "%.*s://%s:0",
+                      scheme_size, hosting->url, host);
     else if (hosting->server && reach_of(hosting) == ANY_ADDRESS)
-        mu_output_say(workers->output, "on another host, give --store tcp://%s%s", host,
-                      strrchr(hosting->url, ':'));
+        mu_output_say(workers->output, "on another host, give --store %.*s://%s%s", scheme_size,
+                      hosting->url, host, strrchr(hosting->url, ':'));
 }
 
 void mu_invite_replacement(const mu_worker *worker, const mu_hosting *hosting) {

@@ -11,7 +11,7 @@
 #include "environment.h"
 #include "signals.h"
 
-#define DEFAULT_URL "tcp://127.0.0.1:29600"
+#define DEFAULT_ADDRESS "127.0.0.1:29600"
 
 static int serve(const char *url) {
     sigset_t signals;
@@ -40,16 +40,20 @@ static int serve_main(int argc, char **argv) {
     char variable[PATH_MAX];
     if (!url)
         url = mu_variable("MUSTER_STORE", variable, sizeof variable);
-    return serve(url ? url : DEFAULT_URL);
+    if (!url)
+        url = mu_variables_ask_for_tls() ? "grpcs://" DEFAULT_ADDRESS : "tcp://" DEFAULT_ADDRESS;
+    return serve(url);
 }
 
 const mu_command mu_serve_command = {
     .name = "store serve",
-    .arguments = "[[--listen] tcp://HOST:PORT]",
+    .arguments = "[[--listen] URL]",
     .summary = "Run a store that jobs can share",
-    .details = "Prints the store's URL, and serves until SIGINT or SIGTERM.\n\n"
-               "  --listen URL  where to listen; port 0 picks a free one\n"
-               "                (default: MUSTER_STORE, else " DEFAULT_URL ")\n",
+    .details =
+        "Prints the store's URL, and serves until SIGINT or SIGTERM.\n\n"
+        "  --listen URL  tcp://, grpc:// or grpcs://HOST:PORT; port 0 picks a free one\n"
+        "                (default: MUSTER_STORE, else tcp://" DEFAULT_ADDRESS ", or grpcs://\n"
+        "                there if MUSTER_TLS_CERTIFICATE is set)\n",
     .example = "muster store serve --listen tcp://0.0.0.0:29600",
     .short_flags = ":h",
     .long_flags = (const struct option[]){{"listen", required_argument, NULL, 'l'},

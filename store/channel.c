@@ -204,6 +204,12 @@ static void end_of_stream(mu_channel *channel, int number) {
     dispatch(channel);
     if (!channel->link)
         return;
+    const mu_error *cause = channel->handshake ? channel->link->cause : NULL;
+    if (cause && (cause->status == MUSTER_DENIED || cause->status == MUSTER_PROTOCOL)) {
+        channel->handshake->met_stranger = cause->status == MUSTER_PROTOCOL;
+        fail(channel, cause->status, cause->text);
+        return;
+    }
     bool closed = channel->broken == EPIPE || channel->broken == ECONNRESET;
     fail(channel, MUSTER_DISCONNECTED,
          closed ? "its connection closed" : mu_strerror(channel->broken));

@@ -11,7 +11,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "rpc/transport/tcp.h"
+#include "rpc/base/security.h"
+#include "store/carrier.h"
 #include "store/service.h"
 
 enum {
@@ -26,7 +27,7 @@ enum {
 struct muster_store_server {
     mu_token token;
     mu_logger logger;
-    char url[sizeof "tcp://" + MU_ENDPOINT_TEXT_SIZE];
+    char url[sizeof "grpcs://" + MU_ENDPOINT_TEXT_SIZE];
     int port;
     uint64_t identity;
     pid_t process;
@@ -170,27 +171,34 @@ static void draw_random(void *context, void *bytes, size_t size) {
     mu_random(bytes, size);
 }
 
-static muster_status open_service(muster_store_server *server, const mu_endpoint *endpoint,
+static muster_status open_service(muster_store_server *server, mu_url_scheme scheme,
+                                  const mu_endpoint *endpoint, const mu_settings *settings,
                                   mu_error *error) {
+    mu_carrier carrier;
+    if (mu_carrier_find(&carrier, scheme, error))
+        return error->status;
+    if (scheme != MU_URL_TCP)
+        raise_descriptor_limit(server); /* gRPC takes connections without asking */
     mu_tcp_options tcp = {0};
     if (!*endpoint->host)
         tcp.listen = mu_address_any(endpoint->port);
     else if (choose_address(endpoint, &tcp.listen, error))
         return error->status;
-    server->listener = mu_tcp_listen(&server->loop, &tcp, error);
+    mu_address listening;
+    server->listener = carrier.listen(&server->loop, &tcp, settings, &listening, error);
     if (!server->listener)
         return error->status;
     server->listener->on_pending = on_pending;
     server->listener->owner = server;
 
-    mu_address listening = mu_tcp_listening(server->listener);
     mu_endpoint actual;
     char text[MU_ENDPOINT_TEXT_SIZE];
     mu_address_to_endpoint(&listening, &actual);
     if (*endpoint->host)
         memcpy(actual.host, endpoint->host, sizeof actual.host);
     server->port = actual.port;
-    snprintf(server->url, sizeof server->url, "tcp://%s", mu_endpoint_format(&actual, text));
+    snprintf(server->url, sizeof server->url, "%s://%s", mu_url_scheme_name(scheme),
+             mu_endpoint_format(&actual, text));
     mu_random(&server->identity, sizeof server->identity);
     server->identity |= 1;
     server->service = mu_service_new(&(mu_service_options){
@@ -216,8 +224,9 @@ static void destroy(muster_store_server *server) {
     free(server);
 }
 
-muster_store_server *mu_server_start(const mu_endpoint *endpoint, const mu_token *token,
-                                     const mu_logger *logger, mu_error *error) {
+muster_store_server *mu_server_start(mu_url_scheme scheme, const mu_endpoint *endpoint,
+                                     const mu_token *token, const mu_settings *settings,
+                                     mu_error *error) {
     muster_store_server *server = calloc(1, sizeof *server);
     if (!server) {
         mu_error_no_memory(error);
@@ -228,14 +237,14 @@ muster_store_server *mu_server_start(const mu_endpoint *endpoint, const mu_token
         return NULL;
     }
     server->token = *token;
-    server->logger = *logger;
+    server->logger = settings->logger;
     mu_name_copy(server->logger.source, "store");
     server->process = getpid();
     server->covered_links = FREE_LINKS;
     mu_timer_init(&server->resume, accept_waiting);
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->drained, NULL);
-    if (open_service(server, endpoint, error) || start_thread(server, error)) {
+    if (open_service(server, scheme, endpoint, settings, error) || start_thread(server, error)) {
         destroy(server);
         return NULL;
     }
@@ -268,14 +277,16 @@ static muster_store_server *start_at(const char *text, const muster_options *opt
     mu_url url;
     if (mu_url_parse(&url, text, error))
         return NULL;
-    if (url.scheme != MU_URL_TCP) {
-        mu_error_set(error, MUSTER_INVALID, "a store listens at tcp://HOST:PORT");
+    if (!mu_url_has_endpoint(&url)) {
+        mu_error_set(error, MUSTER_INVALID,
+                     "a store listens at tcp://HOST:PORT, or for gRPC at grpc:// or grpcs://");
         return NULL;
     }
     if (mu_settings_read(&settings, options, MU_SETTINGS_SERVER, error) ||
+        mu_security_settle_server(&settings, url.scheme, options, error) ||
         mu_token_load(&token, &settings, error))
         return NULL;
-    return mu_server_start(&url.endpoint, &token, &settings.logger, error);
+    return mu_server_start(url.scheme, &url.endpoint, &token, &settings, error);
 }
 
 muster_store_server *muster_store_server_start(const char *url, const muster_options *options) {

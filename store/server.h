@@ -1,4 +1,4 @@
-/* The native store's server: the service with a thread, a loop and a TCP listener of its own. These
+/* The native store's server: the service with a thread, a loop and a listener of its own. These
  * functions are for any thread. */
 #ifndef MU_STORE_SERVER_H
 #define MU_STORE_SERVER_H
@@ -9,9 +9,11 @@
 #include "rpc/wire/token.h"
 
 /* As muster_store_server_start(). An empty host or a host name means every address of this host,
- * except that "localhost" means loopback. Blocks on the resolver. Copies the token and logger. */
-muster_store_server *mu_server_start(const mu_endpoint *endpoint, const mu_token *token,
-                                     const mu_logger *logger, mu_error *error);
+ * except that "localhost" means loopback. Blocks on the resolver. Copies the token, and keeps
+ * nothing of the settings but their logger. */
+muster_store_server *mu_server_start(mu_url_scheme scheme, const mu_endpoint *endpoint,
+                                     const mu_token *token, const mu_settings *settings,
+                                     mu_error *error);
 
 int mu_server_port(const muster_store_server *server);
 

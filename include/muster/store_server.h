@@ -6,10 +6,10 @@
 
 typedef struct muster_store_server muster_store_server;
 
-/* Listens at `url` (tcp://HOST:PORT; port 0 picks one) and serves on a thread of its own. Raises
- * the soft descriptor limit as far as its sessions need. Uses the options' authentication and log
- * settings. NULL on failure: MUSTER_CONFLICT if the port is taken, MUSTER_UNREACHABLE if the
- * address is not this host's. */
+/* Listens at `url` (tcp://, grpc:// or grpcs://HOST:PORT; port 0 picks one) and serves on a thread
+ * of its own. Raises the soft descriptor limit as far as its sessions need. Uses the options'
+ * authentication, TLS and log settings. NULL on failure: MUSTER_CONFLICT if the port is taken,
+ * MUSTER_UNREACHABLE if the address is not this host's. */
 MUSTER_API muster_store_server *muster_store_server_start(const char *url,
                                                           const muster_options *options);
 

@@ -8,7 +8,7 @@
 
 #include "rpc/agent/session.h"
 #include "rpc/agent/store_file.h"
-#include "rpc/transport/tcp.h"
+#include "store/carrier.h"
 #include "store/client.h"
 #include "store/server.h"
 
@@ -16,6 +16,10 @@
 #define LONGEST_PAUSE (500 * MU_MILLISECOND)
 #define CONNECT_PATIENCE (4 * MU_SECOND)  /* for one address, before the next is tried */
 #define SILENCE_PATIENCE (10 * MU_SECOND) /* a store under a stampede may take seconds to greet */
+
+enum {
+    SUSPICIOUS_HANG_UPS = 4 /* more than a store that is stopping would give */
+};
 
 typedef enum outcome {
     FOUND,
@@ -31,7 +35,9 @@ typedef struct search {
     mu_time port_taken; /* since when something other than a store has held it, or MU_NEVER */
     char url[MU_ERROR_SIZE / 2];
     mu_store_location location;
+    mu_carrier carrier;
     mu_error *obstacle;
+    int hang_ups;
     bool met_stranger; /* the latest dial was answered by something other than a store */
 } search;
 
@@ -58,9 +64,11 @@ static void on_failed(mu_store *store, const mu_error *error) {
     attempt *trial = store->owner;
     *trial->search->obstacle = *error;
     trial->search->met_stranger = mu_store_client_met_stranger(store);
-    if (error->status == MUSTER_DISCONNECTED && trial->connected != MU_NEVER)
+    bool hung_up = error->status == MUSTER_DISCONNECTED && trial->connected != MU_NEVER;
+    if (hung_up)
         mu_error_set(trial->search->obstacle, MUSTER_DISCONNECTED,
                      "what answers hangs up: it is no Muster store, or one that has stopped");
+    trial->search->hang_ups += hung_up;
     mu_event_set(trial->agenda, &trial->over);
 }
 
@@ -75,7 +83,7 @@ static void abandon(mu_store *store, const char *why) {
 static void on_connected(mu_store *store, mu_link *link) {
     attempt *trial = store->owner;
     mu_route *route = &trial->route;
-    mu_tcp_ends(link, &route->local, &route->remote);
+    trial->search->carrier.ends(link, &route->local, &route->remote);
     if (mu_address_same_host(&route->local, &route->remote) &&
         mu_address_port(&route->local) == mu_address_port(&route->remote))
         abandon(store, "nothing listens there");
@@ -207,28 +215,39 @@ static outcome judge(search *s) {
     return final && !(may_be_stale(s) && s->met_stranger) ? GIVE_UP : NOT_YET;
 }
 
-static outcome try_address(search *s, const mu_address *address) {
+static outcome try_address(search *s, const mu_address *address, const char *host) {
     muster_store *session = s->session;
     mu_runtime_enter(session->runtime);
     s->met_stranger = false;
     mu_link *link = NULL;
     if (!session->closed.happened)
-        link = mu_tcp_dial(mu_runtime_loop(session->runtime), address, s->obstacle);
+        link = s->carrier.dial(mu_runtime_loop(session->runtime), address, host, s->settings,
+                               s->obstacle);
     if (link)
         shake_hands(s, link);
     bool found = session->backend != NULL;
     mu_runtime_exit(session->runtime);
-    return found ? FOUND : judge(s);
+    if (found)
+        return FOUND;
+    if (s->hang_ups == SUSPICIOUS_HANG_UPS && s->location.scheme == MU_URL_TCP) {
+        s->hang_ups = 0;
+        mu_carrier_suspect_tls(address, s->settings, s->obstacle);
+    }
+    return judge(s);
 }
 
 static outcome try_location(search *s) {
+    if (s->settings->tls)
+        s->location.scheme = MU_URL_GRPCS; /* whatever a file says */
+    if (mu_carrier_find(&s->carrier, s->location.scheme, s->obstacle))
+        return GIVE_UP;
     outcome result = NOT_YET;
     for (size_t i = 0; i < s->location.count && result == NOT_YET; i++) {
         mu_addresses addresses;
         if (mu_address_resolve(&s->location.endpoints[i], &addresses, s->obstacle))
             continue;
         for (size_t j = 0; j < addresses.count && result == NOT_YET; j++)
-            result = try_address(s, &addresses.each[j]);
+            result = try_address(s, &addresses.each[j], s->location.endpoints[i].host);
     }
     return result;
 }
@@ -244,13 +263,14 @@ static bool wants_to_host(const search *s) {
 
 static outcome host(search *s) {
     const mu_settings *settings = s->settings;
-    bool by_address = settings->store.scheme == MU_URL_TCP;
+    bool by_address = mu_url_has_endpoint(&settings->store);
+    mu_url_scheme scheme = by_address ? settings->store.scheme : mu_default_store_scheme(settings);
     mu_endpoint endpoint = settings->store.endpoint;
     if (!by_address)
         endpoint = by_file(s) ? (mu_endpoint){0} : (mu_endpoint){.host = "127.0.0.1"};
     mu_error error;
     muster_store_server *server =
-        mu_server_start(&endpoint, s->session->token, &settings->logger, &error);
+        mu_server_start(scheme, &endpoint, s->session->token, settings, &error);
     if (!server) {
         bool optional = by_address && settings->store_host != MUSTER_ON;
         if (optional && error.status == MUSTER_CONFLICT && s->port_taken == MU_NEVER)
@@ -265,6 +285,7 @@ static outcome host(search *s) {
     s->session->server = server;
     s->port_taken = MU_NEVER;
     endpoint.port = mu_server_port(server);
+    s->location.scheme = scheme;
     s->location.endpoints[0] = s->location.endpoints[1] = endpoint;
     s->location.count = 1;
     if (by_file(s)) { /* "localhost" may mean only the family that this host lacks */
@@ -290,6 +311,7 @@ static outcome go_round(search *s) {
         mu_error_set(s->obstacle, MUSTER_INVALID, "port 0 cannot be dialled; give the real one");
         return GIVE_UP;
     }
+    s->location.scheme = url->scheme;
     s->location.endpoints[0] = url->endpoint;
     s->location.count = 1;
     return try_location(s);
@@ -318,13 +340,16 @@ muster_status mu_session_connect(muster_store *session, bool may_host, mu_time d
                 .deadline = deadline,
                 .next_log = now + mu_time_min(mu_log_interval(0), (deadline - now) / 2),
                 .port_taken = MU_NEVER,
-                .url = "tcp://127.0.0.1",
                 .obstacle = error};
     char text[MU_ENDPOINT_TEXT_SIZE];
     if (url->scheme == MU_URL_FILE)
         snprintf(s.url, sizeof s.url, "file://%s", url->path);
-    else if (url->scheme == MU_URL_TCP)
-        snprintf(s.url, sizeof s.url, "tcp://%s", mu_endpoint_format(&url->endpoint, text));
+    else if (url->scheme == MU_URL_NONE)
+        snprintf(s.url, sizeof s.url, "%s://127.0.0.1",
+                 mu_url_scheme_name(mu_default_store_scheme(s.settings)));
+    else
+        snprintf(s.url, sizeof s.url, "%s://%s", mu_url_scheme_name(url->scheme),
+                 mu_endpoint_format(&url->endpoint, text));
     mu_error_set(error, MUSTER_UNREACHABLE, "it has not answered");
 
     for (mu_time pause = FIRST_PAUSE;; pause = mu_time_min(pause * 3 / 2, LONGEST_PAUSE)) {

@@ -11,20 +11,22 @@
 
 #include "rpc/transport/address.h"
 
-static void write_endpoint(FILE *file, mu_endpoint endpoint, int port) {
+static void write_endpoint(FILE *file, const mu_settings *settings, mu_endpoint endpoint,
+                           int port) {
     char text[MU_ENDPOINT_TEXT_SIZE];
     endpoint.port = port;
-    fprintf(file, "tcp://%s\n", mu_endpoint_format(&endpoint, text));
+    fprintf(file, "%s://%s\n", mu_url_scheme_name(mu_default_store_scheme(settings)),
+            mu_endpoint_format(&endpoint, text));
 }
 
 /* Which address the others can reach is not known here, so they get all, and the identity tells
  * them when one leads somewhere else. */
 static void write_addresses(FILE *file, const mu_settings *settings, int port) {
     if (*settings->advertise.host)
-        write_endpoint(file, settings->advertise, port);
+        write_endpoint(file, settings, settings->advertise, port);
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0) {
-        write_endpoint(file, (mu_endpoint){.host = "127.0.0.1"}, port);
+        write_endpoint(file, settings, (mu_endpoint){.host = "127.0.0.1"}, port);
         return;
     }
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
@@ -36,7 +38,7 @@ static void write_addresses(FILE *file, const mu_settings *settings, int port) {
         if (*settings->interface && strcmp(each->ifa_name, settings->interface) != 0)
             continue;
         mu_address_to_endpoint(&address, &endpoint);
-        write_endpoint(file, endpoint, port);
+        write_endpoint(file, settings, endpoint, port);
     }
     freeifaddrs(interfaces);
 }
@@ -63,12 +65,14 @@ muster_status mu_store_file_publish(const mu_settings *settings, int port, uint6
 static muster_status read_line(char *line, mu_store_location *location, mu_error *error) {
     mu_url url;
     line[strcspn(line, "\r\n")] = '\0';
-    if (strncmp(line, "id ", 3) == 0)
+    if (strncmp(line, "id ", 3) == 0) {
         location->identity = strtoull(line + 3, NULL, 16);
-    else if (mu_url_parse(&url, line, error) == MUSTER_OK && url.scheme == MU_URL_TCP)
+    } else if (mu_url_parse(&url, line, error) == MUSTER_OK && mu_url_has_endpoint(&url)) {
+        location->scheme = url.scheme;
         location->endpoints[location->count++] = url.endpoint;
-    else if (*line)
+    } else if (*line) {
         return mu_error_set(error, MUSTER_UNREACHABLE, "the file holds no store's address");
+    }
     return MUSTER_OK;
 }
 

@@ -34,6 +34,9 @@ typedef struct mu_grpc_module {
 
     /* As mu_tcp_ends(), for a dialled link, except that the local port is 0. */
     void (*ends)(const mu_link *link, mu_address *local, mu_address *remote);
+
+    /* As mu_credentials_diagnose(), for a connection that was not gRPC's. Does not start gRPC. */
+    bool (*diagnose)(const mu_settings *settings, const mu_address *address, mu_error *error);
 } mu_grpc_module;
 
 /* In the library: loads the module, as mu_module_load(). */

@@ -14,7 +14,6 @@ enum {
     MAX_FILE_SIZE = 1 << 20
 };
 
-/* Reads to the end, not by size, so that the file may be a pipe. */
 static muster_status read_text(mu_pem *pem, const char *path, mu_error *error) {
     FILE *file = fopen(path, "re");
     if (!file)
