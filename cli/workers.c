@@ -67,9 +67,21 @@ static void on_errors_end(mu_stream *stream) {
     reap_and_sweep_soon(worker->workers, worker->pid);
 }
 
+/* Only one worker can have a given port, and its front door serves them all: the first here. */
+static bool share_front_door(const mu_workers *workers, const mu_worker *worker) {
+    static const char name[] = "MUSTER_GRPC_LISTEN";
+    char buffer[512];
+    const char *address = mu_variable(name, buffer, sizeof buffer);
+    const char *colon = address ? strrchr(address, ':') : NULL;
+    if (!address || strtol(colon ? colon + 1 : address, NULL, 10) == 0)
+        return true;
+    return mu_environment_set(workers->environment, name, worker == workers->all ? address : NULL);
+}
+
 /* Returns the process id, or -errno. */
 static pid_t spawn_worker(mu_workers *workers, mu_worker *worker, mu_spawn *spawn) {
-    if (!mu_environment_set_number(workers->environment, "MUSTER_RANK", worker->rank))
+    if (!mu_environment_set_number(workers->environment, "MUSTER_RANK", worker->rank) ||
+        !share_front_door(workers, worker))
         return -ENOMEM;
     spawn->environment = mu_environment_entries(workers->environment);
     if (!spawn->environment)

@@ -23,6 +23,9 @@ static void echo(muster_request *request, void *context) {
 static void *join(void *agent) {
     if (muster_join(agent) == MUSTER_OK) {
         printf("%s is serving \"echo\" in job \"%s\"\n", muster_name(agent), muster_job(agent));
+        if (muster_door_port(agent))
+            printf("%s has its front door on port %d\n", muster_name(agent),
+                   muster_door_port(agent));
     } else if (!stopping) {
         failed = true;
         fprintf(stderr, "echo_server: %s\n", muster_last_error()->message);

@@ -44,7 +44,8 @@ typedef struct muster_handler_options {
     uint64_t reserved[6];
 } muster_handler_options;
 
-/* Serves `function` for the rest of the agent's life. Does not block. */
+/* Serves `function` for the rest of the agent's life. Does not block. Names that start with
+ * "muster." are reserved for Muster and its bindings, and the front door never reaches them. */
 MUSTER_API muster_status muster_register(muster_agent *agent, const char *function,
                                          muster_handler handler, void *context,
                                          const muster_handler_options *options);
@@ -53,6 +54,10 @@ MUSTER_API const muster_message *muster_request_message(const muster_request *re
 MUSTER_API const char *muster_request_caller(const muster_request *request);
 MUSTER_API const char *muster_request_function(const muster_request *request);
 MUSTER_API muster_agent *muster_request_agent(const muster_request *request);
+
+/* Whether the request came through a front door, this worker's or another's, and so from someone
+ * who need not hold the job's token. Its caller is then the worker whose door it was. */
+MUSTER_API bool muster_request_from_outside(const muster_request *request);
 
 /* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never quite 0, which as a timeout
  * would mean the default, so it can be passed on to a nested call. */

@@ -17,6 +17,7 @@
 #include <muster/agent.h>
 #include <muster/call.h>
 #include <muster/counters.h>
+#include <muster/door.h>
 #include <muster/error.h>
 #include <muster/handler.h>
 #include <muster/job.h>

@@ -113,8 +113,9 @@ typedef struct muster_options {
     const char *grpc_authority;   /* PEM file: who signs callers' certificates; not the job's */
     const char *grpc_certificate; /* tls_certificate; with neither, the door is in the clear */
     const char *grpc_key;         /* tls_key */
+    size_t grpc_max_message_size; /* 64 MiB in a request */
 
-    uint64_t reserved[22];
+    uint64_t reserved[21];
 } muster_options;
 
 /* Reads a duration as the variables spell it: "30", "1.5s", "500ms", "50us", "2m", "1h", "none". */

@@ -7,6 +7,7 @@
 
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
+#include "rpc/door/door.h"
 #include "rpc/service/service.h"
 
 /* How many small messages share a write. Few where a write is cheap, so that the peer can start on
@@ -22,11 +23,14 @@ const char *muster_version(void) {
 
 static muster_status prepare(muster_agent *agent, const muster_options *options, mu_error *error) {
     if (mu_settings_read(&agent->settings, options, MU_SETTINGS_AGENT, error) != MUSTER_OK ||
-        mu_token_load(&agent->token, &agent->settings, error) != MUSTER_OK)
+        mu_token_load(&agent->token, &agent->settings, error) != MUSTER_OK ||
+        mu_door_open(agent, error) != MUSTER_OK)
         return error->status;
     mu_runtime *runtime = agent->runtime = mu_runtime_new(&agent->settings, error);
-    if (!runtime)
+    if (!runtime) {
+        mu_door_free(agent->door);
         return error->status;
+    }
     mu_core_init(&agent->core, &(mu_core_host){.agenda = &mu_runtime_loop(runtime)->agenda,
                                                .scheduler = mu_runtime_scheduler(runtime),
                                                .settings = &agent->settings,
@@ -69,6 +73,7 @@ void muster_agent_free(muster_agent *agent) {
     muster_shutdown_now(agent);
     mu_session_linger(&agent->session, 0);
     mu_runtime_stop(agent->runtime);
+    mu_door_free(agent->door);
     mu_session_destroy(&agent->session);
     mu_request_release_abandoned(&agent->core); /* the user's code, so before locking */
     mu_runtime_lock(agent->runtime);

@@ -3,7 +3,7 @@
 #ifndef MU_AGENT_AGENT_H
 #define MU_AGENT_AGENT_H
 
-#include <muster/agent.h>
+#include <muster/call.h>
 
 #include "rpc/agent/session.h"
 #include "rpc/core/core.h"
@@ -25,6 +25,7 @@ struct muster_agent {
     struct mu_service *_Atomic services;
     mu_core core;
     muster_store session;
+    struct mu_door *door; /* or NULL */
     mu_token token;
     mu_settings settings;
 };
@@ -55,6 +56,12 @@ void mu_agent_copy(muster_agent *agent, mu_outgoing *outgoing);
 
 /* Unlocks after queueing a message. Others are written with it if more are likely to follow. */
 void mu_agent_exit_after_send(muster_agent *agent, const mu_peer *peer, bool more_likely);
+
+/* muster_call_async() for the front door, which never waits. */
+muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker,
+                                         const char *function, const muster_message *message,
+                                         const muster_call_options *options,
+                                         muster_future **future);
 
 /* A user's timeout, where 0 means `fallback`. */
 muster_status mu_agent_timeout(double seconds, mu_time fallback, mu_time *timeout, mu_error *error);

@@ -1,4 +1,4 @@
-/* The three ways to make a call. */
+/* The ways to make a call. */
 #include <stdio.h>
 
 #include "rpc/agent/agent.h"
@@ -89,10 +89,15 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
 }
 
 /* The first call to a quiet peer leaves at once. */
-static void exit_after_submit(muster_agent *agent, mu_call *call) {
+static muster_status start(muster_agent *agent, mu_call_plan *plan, const muster_message *message,
+                           const char *what, muster_future **future) {
+    mu_call *call = submit(agent, plan, message, what, future);
+    if (!call)
+        return muster_last_error()->status;
     const mu_peer *peer = call->peer;
     mu_call_unref(call);
     mu_agent_exit_after_send(agent, peer, peer && !mu_list_empty(&peer->sent));
+    return MUSTER_OK;
 }
 
 static muster_status call_and_wait(muster_agent *agent, mu_call_plan *plan,
@@ -143,20 +148,20 @@ muster_status muster_call_async(muster_agent *agent, const char *worker, const c
                      "it has neither a future nor a callback; use muster_call_one_way()");
         return refuse(&plan, &error);
     }
-    mu_call *call = submit(agent, &plan, message, "muster_call_async()", future);
-    if (!call)
-        return muster_last_error()->status;
-    exit_after_submit(agent, call);
-    return MUSTER_OK;
+    return start(agent, &plan, message, "muster_call_async()", future);
+}
+
+muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker,
+                                         const char *function, const muster_message *message,
+                                         const muster_call_options *options,
+                                         muster_future **future) {
+    mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_OUTSIDE};
+    return start(agent, &plan, message, "the front door", future);
 }
 
 muster_status muster_call_one_way(muster_agent *agent, const char *worker, const char *function,
                                   const muster_message *message,
                                   const muster_call_options *options) {
     mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_ONE_WAY};
-    mu_call *call = submit(agent, &plan, message, "muster_call_one_way()", NULL);
-    if (!call)
-        return muster_last_error()->status;
-    exit_after_submit(agent, call);
-    return MUSTER_OK;
+    return start(agent, &plan, message, "muster_call_one_way()", NULL);
 }

@@ -37,6 +37,10 @@ muster_agent *muster_request_agent(const muster_request *request) {
     return mu_agent_of(request->core);
 }
 
+bool muster_request_from_outside(const muster_request *request) {
+    return request->flags & MU_FLAG_OUTSIDE;
+}
+
 double muster_request_time_left(const muster_request *request) {
     if (request->deadline == MU_NEVER)
         return MUSTER_FOREVER;

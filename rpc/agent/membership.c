@@ -1,5 +1,6 @@
 /* Joining a job and departing from it. */
 #include "rpc/agent/agent.h"
+#include "rpc/door/door.h"
 #include "rpc/transport/selector.h"
 
 /* How long a store's host stays after a failure of its own, so that the others can learn of it. */
@@ -20,6 +21,7 @@ static muster_status close_down(muster_agent *agent, const mu_error *outcome, mu
     mu_error error = *outcome;
     mu_session_close(&agent->session);
     mu_runtime_exit(agent->runtime);
+    mu_door_flush(agent->door, patience);
     mu_session_linger(&agent->session, patience);
     return error.status == MUSTER_OK ? MUSTER_OK : mu_report(&error);
 }
@@ -57,7 +59,9 @@ muster_status muster_join(muster_agent *agent) {
     if (core->join.error.status != MUSTER_OK)
         return close_down(agent, &core->join.error, FAILURE_LINGER);
     agent->phase = MU_AGENT_JOINED;
-    return mu_agent_exit(agent, MUSTER_OK, NULL);
+    mu_runtime_exit(agent->runtime);
+    mu_door_start(agent->door);
+    return MUSTER_OK;
 }
 
 static muster_status check_joined(const muster_agent *agent, mu_error *error) {

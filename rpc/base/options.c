@@ -294,6 +294,7 @@ static const option table[] = {
     {FIELD(grpc_authority, GRPC_AUTHORITY, AGENT), RARE_TEXT(MU_GRPC_AUTHORITY)},
     {FIELD(grpc_certificate, GRPC_CERTIFICATE, AGENT), RARE_TEXT(MU_GRPC_CERTIFICATE)},
     {FIELD(grpc_key, GRPC_KEY, AGENT), RARE_TEXT(MU_GRPC_KEY)},
+    {FIELD(grpc_max_message_size, GRPC_MAX_MESSAGE_SIZE, AGENT), SIZE},
 };
 
 static const void *field_of(const muster_options *options, const option *row) {

@@ -75,6 +75,8 @@ static muster_status settle_door(mu_settings *settings, const muster_options *me
                                  const muster_options *given, mu_error *error) {
     if (CHECK_PAIR(grpc, GRPC))
         return error->status;
+    size_t largest = merged->grpc_max_message_size;
+    settings->grpc_max_message_size = !largest ? 64 << 20 : largest < INT_MAX ? largest : INT_MAX;
     uint16_t *starts = settings->rare.starts;
     if (!HAS(MU_GRPC_CERTIFICATE)) {
         starts[MU_GRPC_CERTIFICATE] = starts[MU_TLS_CERTIFICATE];

@@ -52,6 +52,7 @@ typedef struct mu_settings {
     bool tls, tls_mutual;    /* of the store and the pipes */
     mu_endpoint grpc_listen; /* an empty host for no door; port 0 for any */
     bool grpc_auth;          /* then there is a token, an authority, or both */
+    size_t grpc_max_message_size;
     mu_rare_texts rare;
 
     muster_transport transport; /* under TLS, gRPC or shared memory */

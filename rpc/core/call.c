@@ -112,6 +112,8 @@ muster_status mu_call_start(mu_call *call, mu_error *error) {
     mu_core *core = call->core;
     if (mu_core_check_member(core, error) != MUSTER_OK)
         return error->status;
+    if ((call->flags & MU_FLAG_OUTSIDE) && core->state == MU_CORE_LEAVING)
+        return mu_error_set(error, MUSTER_LEFT, "worker \"%s\" is leaving the job", core->name);
     mu_peer *peer = mu_peer_get(core, call->worker);
     if (!peer)
         return mu_error_no_memory(error);
@@ -134,7 +136,9 @@ muster_status mu_call_start(mu_call *call, mu_error *error) {
     /* A one-way call has no later chance to say that its worker is mistyped or dead. */
     bool unchecked = (call->flags & MU_FLAG_ONE_WAY) && peer->state == MU_PEER_UNKNOWN;
     bool crowded = peer->unsent_bytes > core->host.settings->max_queued_bytes;
-    call->provisional = account == MU_WINDOW && (unchecked || crowded);
+    /* The front door has a bound of its own, and one thread for all of its callers. */
+    bool may_wait = account == MU_WINDOW && !(call->flags & MU_FLAG_OUTSIDE);
+    call->provisional = may_wait && (unchecked || crowded);
     peer->unsent_bytes += MU_REQUEST_OVERHEAD + mu_outgoing_size(call->outgoing);
     move(call, MU_CALL_WAITING, &peer->credit[account].waiting);
     mu_call_admit_waiting(peer);

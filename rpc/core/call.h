@@ -61,7 +61,7 @@ typedef struct mu_call_plan {
     const char *worker, *function;
     size_t worker_size, function_size; /* of those, which are valid names */
     const muster_call_options *options;
-    unsigned flags; /* MU_FLAG_NESTED, MU_FLAG_ONE_WAY, MU_FLAG_AWAITED */
+    unsigned flags; /* MU_FLAG_NESTED, MU_FLAG_ONE_WAY, MU_FLAG_AWAITED, MU_FLAG_OUTSIDE */
     mu_time timeout;
     mu_time leeway;        /* how far behind the agenda's time may be */
     const mu_task *parent; /* the task that will wait for it, or NULL */

@@ -48,6 +48,12 @@ static void announce_leave(mu_core *core) {
         core->store->ops->cancel(core->store, &leave);
 }
 
+void mu_core_announce_closing(mu_core *core) {
+    if (core->closing)
+        mu_scheduler_post(core->host.scheduler, core->closing);
+    core->closing = NULL;
+}
+
 void mu_core_stop(mu_core *core, const mu_error *why) {
     if (core->state == MU_CORE_STOPPED)
         return;
@@ -61,6 +67,7 @@ void mu_core_stop(mu_core *core, const mu_error *why) {
     mu_wait_fail_all(core, why);
     mu_join_stop(core, why);
     mu_departure_stop(core, why);
+    mu_core_announce_closing(core);
     if (member)
         announce_leave(core);
 }

@@ -61,6 +61,7 @@ struct mu_core {
     mu_roster roster;
     mu_list waits;
     mu_error stopped; /* why, once it has */
+    mu_task *closing; /* if the owner sets it, posted once the worker takes no new requests */
 
     muster_counters counters;
     uint64_t one_way_failures; /* in this spell of them */
@@ -72,6 +73,9 @@ void mu_core_init(mu_core *core, const mu_core_host *host);
 /* Fails every call and wait, cancels every request, closes the pipes and leaves the job. May be
  * repeated. Tasks may still be queued or running afterwards. */
 void mu_core_stop(mu_core *core, const mu_error *why);
+
+/* Posts `closing`, unless that has been done. */
+void mu_core_announce_closing(mu_core *core);
 
 /* After the core has stopped and the scheduler has run dry. */
 void mu_core_destroy(mu_core *core);

@@ -222,4 +222,5 @@ void mu_departure_shut_down(mu_core *core) {
 
 void mu_departure_leave(mu_core *core) {
     start(core, MU_CORE_LEAVING, "leave");
+    mu_core_announce_closing(core);
 }

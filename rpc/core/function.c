@@ -3,6 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RESERVED "muster."
+
+static bool is_reserved(const char *name, size_t size) {
+    return size >= strlen(RESERVED) && memcmp(name, RESERVED, strlen(RESERVED)) == 0;
+}
+
 static mu_function *function_of(mu_table_node *node) {
     return mu_container(node, mu_function, node);
 }
@@ -55,8 +61,11 @@ static void explain_absence(mu_core *core, const char *name, size_t size, mu_err
     mu_name wanted = {0};
     memcpy(wanted, name, size);
     mu_suggestion suggestion = {.wanted = wanted};
-    for (mu_table_node *node = NULL; (node = mu_table_next(&core->functions, node));)
-        mu_suggestion_offer(&suggestion, function_of(node)->name);
+    for (mu_table_node *node = NULL; (node = mu_table_next(&core->functions, node));) {
+        const char *candidate = function_of(node)->name;
+        if (!is_reserved(candidate, strlen(candidate)))
+            mu_suggestion_offer(&suggestion, candidate);
+    }
     if (suggestion.best)
         mu_error_set(error, MUSTER_NO_FUNCTION, "no such function there (did you mean \"%s\"?)",
                      suggestion.best);
@@ -65,7 +74,13 @@ static void explain_absence(mu_core *core, const char *name, size_t size, mu_err
                      "no such function there; a worker should register before it joins");
 }
 
-mu_function *mu_function_find(mu_core *core, const char *name, size_t size, mu_error *error) {
+mu_function *mu_function_find(mu_core *core, const char *name, size_t size, bool outside,
+                              mu_error *error) {
+    if (outside && is_reserved(name, size)) {
+        mu_error_set(error, MUSTER_DENIED,
+                     "functions whose names start with \"" RESERVED "\" are for the job alone");
+        return NULL;
+    }
     mu_function *function = find(core, name, size);
     if (!function)
         explain_absence(core, name, size, error);

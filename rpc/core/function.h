@@ -25,8 +25,10 @@ muster_status mu_function_add(mu_core *core, const char *name, muster_handler ha
  * found it. */
 void mu_function_withdraw(mu_core *core, const void *context);
 
-/* `name` is not terminated. NULL, with MUSTER_NO_FUNCTION and a suggestion, if there is none. */
-mu_function *mu_function_find(mu_core *core, const char *name, size_t size, mu_error *error);
+/* `name` is not terminated. NULL, with MUSTER_NO_FUNCTION and a suggestion, if there is none; or
+ * with MUSTER_DENIED, if the name is reserved and the request is from `outside` the job. */
+mu_function *mu_function_find(mu_core *core, const char *name, size_t size, bool outside,
+                              mu_error *error);
 
 void mu_function_destroy_all(mu_core *core);
 

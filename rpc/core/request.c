@@ -147,8 +147,8 @@ static muster_status receive(mu_request *request, const mu_descriptor *descripto
     mu_core *core = request->core;
     if (check_welcome(core, request->flags, error) != MUSTER_OK)
         return error->status;
-    mu_function *function =
-        mu_function_find(core, descriptor->function, descriptor->function_size, error);
+    mu_function *function = mu_function_find(core, descriptor->function, descriptor->function_size,
+                                             request->flags & MU_FLAG_OUTSIDE, error);
     if (!function)
         return error->status;
     request->function = function;

@@ -18,6 +18,11 @@ void mu_grpc_arguments_add_text(mu_grpc_arguments *arguments, const char *key, c
     add(arguments, (grpc_arg){GRPC_ARG_STRING, (char *)key, {.string = (char *)value}});
 }
 
+void mu_grpc_arguments_add_pointer(mu_grpc_arguments *arguments, const char *key, void *value,
+                                   const grpc_arg_pointer_vtable *vtable) {
+    add(arguments, (grpc_arg){GRPC_ARG_POINTER, (char *)key, {.pointer = {value, vtable}}});
+}
+
 void mu_grpc_arguments_init(mu_grpc_arguments *arguments, size_t max_message_size) {
     arguments->all = (grpc_channel_args){.args = arguments->each};
     /* By default http_proxy diverts even loopback, two servers share one port without a word, and

@@ -7,6 +7,7 @@
 #include "rpc/grpc/credentials.h"
 #include "rpc/grpc/dial.h"
 #include "rpc/grpc/listen.h"
+#include "rpc/grpc/server.h"
 
 const mu_grpc_host *mu_host;
 
@@ -26,6 +27,7 @@ const void *muster_module(const char **version, const void *host) {
         .dial = mu_grpc_dial,
         .ends = mu_grpc_ends,
         .diagnose = diagnose,
+        .server = &mu_grpc_server_table,
     };
     bool same = strcmp(*version, MU_VERSION) == 0;
     *version = MU_VERSION;

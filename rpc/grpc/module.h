@@ -37,6 +37,8 @@ typedef struct mu_grpc_module {
 
     /* As mu_credentials_diagnose(), for a connection that was not gRPC's. Does not start gRPC. */
     bool (*diagnose)(const mu_settings *settings, const mu_address *address, mu_error *error);
+
+    const struct mu_grpc_server_ops *server; /* for the front door */
 } mu_grpc_module;
 
 /* In the library: loads the module, as mu_module_load(). */

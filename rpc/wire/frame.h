@@ -37,6 +37,7 @@ enum {
     MU_FLAG_ABORTED = 1 << 5,  /* END: drop the message */
     MU_FLAG_EXPIRED = 1 << 6,  /* CANCEL: because of the deadline */
     MU_FLAG_ANSWER = 1 << 7,   /* BYE: the other end's has been read, so no byte is in flight */
+    MU_FLAG_OUTSIDE = 1 << 7,  /* REQUEST: came through a front door */
 };
 
 typedef struct mu_frame {

@@ -36,6 +36,10 @@ static bool derive_key(mu_token *token, const char *text, size_t size) {
     return size > 0;
 }
 
+bool mu_token_derive(mu_token *token, const char *text) {
+    return token->enabled = derive_key(token, text, strlen(text));
+}
+
 /* Returns the size, or a negative errno. The file may be a pipe. */
 static ssize_t read_file(const char *path, char *text, size_t capacity) {
     FILE *file = fopen(path, "re");

@@ -20,6 +20,9 @@ typedef struct mu_token {
  * first use. White space around the text does not count. Blocks on the file system. */
 muster_status mu_token_load(mu_token *token, const mu_settings *settings, mu_error *error);
 
+/* A token of this text, which is enabled unless that is only white space. Gives `enabled`. */
+bool mu_token_derive(mu_token *token, const char *text);
+
 /* Unpredictable bytes, for nonces and incarnations. Needs a mu_token_load() before it. */
 void mu_random(void *bytes, size_t size);
 
