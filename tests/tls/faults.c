@@ -140,6 +140,20 @@ static void a_worker_under_mutual_tls_refuses_an_untrusted_caller(void) {
     secure_job_abandon();
 }
 
+static void the_door_shares_no_authority_with_the_job(void) {
+    secure_store_start(ANY_PORT("grpcs"), OPTIONS(TLS_AS("worker"), MUTUAL));
+    muster_options options = {TLS_AS("worker"), MUTUAL, .grpc_listen = "127.0.0.1:0"};
+    const char *const related[] = {PEM("authority"), PEM("both"), PEM("intermediate")};
+    for (size_t i = 0; i < countof(related); i++) {
+        options.grpc_authority = related[i];
+        assert_null(muster_agent_new(&options));
+        assert_fails(muster_last_error()->status, MUSTER_INVALID, "share an authority");
+    }
+    options.grpc_authority = PEM("callers");
+    assert_ok(secure_join(0, options));
+    secure_job_abandon();
+}
+
 static void make_brief_certificate(char *prefix, int seconds) {
     char text[16];
     snprintf(text, sizeof text, "%d", seconds);
@@ -195,4 +209,5 @@ GRPC_SUITE(GRPC_TEST(a_fault_in_an_own_file_is_named_before_anything_is_dialled)
            GRPC_TEST(tls_at_a_plain_store_does_not_fall_back),
            GRPC_TEST(a_worker_that_is_untrusted_or_misnamed_is_not_called),
            GRPC_TEST(a_worker_under_mutual_tls_refuses_an_untrusted_caller),
+           GRPC_TEST(the_door_shares_no_authority_with_the_job),
            GRPC_TEST(a_certificate_that_expires_during_the_job_is_named_at_both_ends))
