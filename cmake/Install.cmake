@@ -19,7 +19,7 @@ set_target_properties(muster muster_cli ${modules} PROPERTIES INSTALL_RPATH_USE_
 install(TARGETS muster EXPORT muster INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS muster_cli ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/muster TYPE INCLUDE)
-install(DIRECTORY proto/muster DESTINATION ${proto_folder} OPTIONAL)
+install(DIRECTORY proto/muster DESTINATION ${proto_folder})
 
 install(EXPORT muster NAMESPACE muster:: FILE muster-targets.cmake DESTINATION ${package_folder})
 configure_package_config_file(cmake/muster-config.cmake.in muster-config.cmake
