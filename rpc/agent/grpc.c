@@ -8,6 +8,9 @@ const mu_grpc_module *mu_grpc_load(mu_error *error) {
         .socket_close = mu_socket_close,
         .socket_listen = mu_socket_listen,
         .socket_error = mu_socket_error,
+        .tcp_listen = mu_tcp_listen,
+        .tcp_listening = mu_tcp_listening,
+        .tcp_detach = mu_tcp_detach,
         .find_target = mu_tcp_find_target,
         .explain_listen = mu_tcp_explain_listen,
     };

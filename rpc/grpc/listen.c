@@ -1,8 +1,9 @@
-/* gRPC accepts connections by itself, so the backlog is a list of calls that have no owner yet.
+/* A call that has arrived waits in a backlog until the owner accepts it. In plain text, a gate
+ * keeps that backlog short.
  *
- * Once accept() has failed for want of a descriptor, gRPC 1.51 never tries again. So the listening
- * socket is inspected, and a server that leaves connections waiting there is replaced. The old one
- * goes on carrying its links. */
+ * With TLS, gRPC has to own the listening socket, and takes every connection that comes. Once that
+ * has failed for want of a descriptor, gRPC 1.51 never tries again. So the socket is inspected, and
+ * a server that leaves connections waiting there is replaced. The old one keeps its links. */
 #include "rpc/grpc/listen.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "rpc/grpc/dial.h"
+#include "rpc/grpc/gate.h"
 #include "rpc/grpc/sockets.h"
 #include "rpc/grpc/stream.h"
 
@@ -30,7 +32,9 @@ typedef struct listener {
     const char *scheme;
     mu_address listening, store;
     struct server *server; /* NULL while a replacement cannot be started */
+    mu_gate *gate;         /* NULL with TLS */
     mu_list backlog;
+    bool shortage;    /* the owner is to learn of it from accept, and may make room */
     bool owners_move; /* on_pending stays quiet until the owner calls accept */
     mu_timer inspection;
     unsigned stalls;
@@ -55,6 +59,7 @@ typedef struct server {
 typedef struct arrival {
     mu_stream stream;
     server *server;
+    listener *listener; /* valid while it is in the backlog */
     mu_list node;
     mu_grpc_tag ended;
     int cancelled;
@@ -98,14 +103,31 @@ static void stop_server(listener *owner) {
 
 /* Calls. */
 
+static bool has_news(const listener *self) {
+    return !self->owners_move && (self->shortage || !mu_list_empty(&self->backlog));
+}
+
 static void announce(listener *self) {
-    if (!self->owners_move && !mu_list_empty(&self->backlog))
+    if (has_news(self))
         mu_pump_ready(self->site->pump, &self->tenant);
+}
+
+static void on_shortage(void *owner) {
+    listener *self = owner;
+    self->shortage = true;
+    announce(self);
+}
+
+static mu_link *leave_backlog(listener *self, arrival *which) {
+    mu_list_remove(&which->node);
+    if (self->gate)
+        mu_gate_note_taken(self->gate);
+    return &which->stream.link;
 }
 
 static void notify(mu_tenant *tenant) {
     listener *self = mu_container(tenant, listener, tenant);
-    if (self->owners_move || mu_list_empty(&self->backlog))
+    if (!has_news(self))
         return;
     self->owners_move = true;
     self->transport.on_pending(&self->transport);
@@ -122,8 +144,8 @@ static void on_ended(mu_grpc_tag *tag, bool ok) {
     arrival *self = mu_container(tag, arrival, ended);
     mu_stream_end(&self->stream, -EPIPE);
     if (self->cancelled && mu_list_linked(&self->node)) {
-        mu_list_remove(&self->node);
-        self->stream.link.ops->close(&self->stream.link);
+        mu_link *link = leave_backlog(self->listener, self);
+        link->ops->close(link);
     }
     mu_stream_drop(&self->stream);
 }
@@ -144,12 +166,15 @@ static void take_call(server *self) {
     }
     self->arrivals++;
     new->server = self;
+    new->listener = self->listener;
     new->ended.done = on_ended;
     mu_stream_start(&new->stream, &side, self->site->pump, self->call);
     grpc_op end = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                    .data.recv_close_on_server = {&new->cancelled}};
     mu_stream_run(&new->stream, &end, 1, &new->ended);
     self->listener->stalls = 0;
+    if (self->listener->gate)
+        mu_gate_note_call(self->listener->gate);
     mu_list_append(&self->listener->backlog, &new->node);
     announce(self->listener);
 }
@@ -185,6 +210,10 @@ static grpc_server *bind_server(listener *owner) {
     mu_grpc_arguments_add(&arguments, GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, STRANGER_MS);
     mu_grpc_arguments_add(&arguments, GRPC_ARG_MAX_CONNECTION_IDLE_MS, STRANGER_MS);
     grpc_server *grpc = grpc_server_create(&arguments.all, NULL);
+    if (owner->gate) {
+        mu_gate_serve(owner->gate, grpc);
+        return grpc;
+    }
     char text[MU_ENDPOINT_TEXT_SIZE];
     int port = mu_credentials_add_port(owner->site->credentials, grpc,
                                        mu_address_format(&owner->listening, text));
@@ -227,7 +256,7 @@ static int start_server(listener *owner) {
     mu_pump_admit(self->site->pump, &self->tenant);
     grpc_server_register_completion_queue(self->grpc, self->site->pump->queue, NULL);
     grpc_server_start(self->grpc);
-    self->descriptor = mu_grpc_sockets_find(&self->sockets);
+    self->descriptor = owner->gate ? -1 : mu_grpc_sockets_find(&self->sockets);
     request_call(self);
     return 0;
 }
@@ -242,11 +271,7 @@ static void inspect(mu_timer *timer) {
     if (self->stalls < STALLS)
         return;
     if (!mu_grpc_descriptors_free(2)) {
-        /* The owner learns of the shortage from accept, and may make room. */
-        if (!self->owners_move) {
-            self->owners_move = true;
-            self->transport.on_pending(&self->transport);
-        }
+        on_shortage(self);
         return;
     }
     stop_server(self);
@@ -268,17 +293,28 @@ static mu_link *transport_dial(mu_transport *transport, const char *address, mu_
     return link;
 }
 
-static mu_link *transport_accept(mu_transport *transport, mu_error *error) {
-    listener *self = mu_container(transport, listener, transport);
-    mu_list *node = mu_list_pop(&self->backlog);
-    error->status = MUSTER_OK;
-    if (!node && self->stalls >= STALLS && !mu_grpc_descriptors_free(2)) {
+static void check_shortage(listener *self, mu_error *error) {
+    if (self->gate) {
+        mu_gate_retry(self->gate, error);
+    } else if (self->stalls >= STALLS && !mu_grpc_descriptors_free(2)) {
         mu_host->socket_error(error, errno, MUSTER_EXHAUSTED);
         mu_error_wrap(error, "cannot accept a connection");
     }
-    self->owners_move = error->status != MUSTER_OK;
+}
+
+static mu_link *transport_accept(mu_transport *transport, mu_error *error) {
+    listener *self = mu_container(transport, listener, transport);
+    error->status = MUSTER_OK;
+    if (mu_list_empty(&self->backlog)) {
+        check_shortage(self, error);
+        self->owners_move = self->shortage = error->status != MUSTER_OK;
+        return NULL;
+    }
+    arrival *first = mu_container(self->backlog.next, arrival, node);
+    self->owners_move = false;
+    leave_backlog(self, first);
     announce(self);
-    return node ? mu_stream_adopt(&mu_container(node, arrival, node)->stream) : NULL;
+    return mu_stream_adopt(&first->stream);
 }
 
 static void transport_close(mu_transport *transport) {
@@ -288,6 +324,8 @@ static void transport_close(mu_transport *transport) {
         mu_link *link = &mu_container(node, arrival, node)->stream.link;
         link->ops->close(link);
     }
+    if (self->gate)
+        mu_gate_close(self->gate);
     stop_server(self);
     mu_timer_stop(&pump->loop->agenda, &self->inspection);
     mu_pump_dismiss(&self->tenant);
@@ -303,6 +341,23 @@ static int start_in_range(listener *self, int last_port) {
         if (number != EADDRINUSE || !port || ++port > last_port)
             return number;
     }
+}
+
+static muster_status start(listener *self, const mu_tcp_options *options, bool tls,
+                           mu_error *error) {
+    mu_loop *loop = self->site->pump->loop;
+    if (tls) {
+        mu_timer_start(&loop->agenda, &self->inspection, INSPECTION_INTERVAL);
+    } else {
+        self->gate = mu_gate_open(loop, options, &self->listening, on_shortage, self, error);
+        if (!self->gate)
+            return error->status;
+    }
+    int number = start_in_range(self, options->last_port);
+    if (!number)
+        return MUSTER_OK;
+    mu_host->explain_listen(options, number, error);
+    return error->status;
 }
 
 mu_transport *mu_grpc_listen(mu_loop *loop, const mu_tcp_options *options,
@@ -326,13 +381,10 @@ mu_transport *mu_grpc_listen(mu_loop *loop, const mu_tcp_options *options,
     mu_list_init(&self->backlog);
     mu_timer_init(&self->inspection, inspect);
     mu_pump_admit(self->site->pump, &self->tenant);
-    int number = start_in_range(self, options->last_port);
-    if (number) {
-        mu_host->explain_listen(options, number, error);
+    if (start(self, options, settings->tls, error) != MUSTER_OK) {
         transport_close(&self->transport);
         return NULL;
     }
-    mu_timer_start(&loop->agenda, &self->inspection, INSPECTION_INTERVAL);
 
     *listening = self->listening;
     mu_endpoint advertised = options->advertise;

@@ -16,6 +16,9 @@ typedef struct mu_grpc_host {
     __typeof__(mu_socket_close) *socket_close;
     __typeof__(mu_socket_listen) *socket_listen;
     __typeof__(mu_socket_error) *socket_error;
+    __typeof__(mu_tcp_listen) *tcp_listen;
+    __typeof__(mu_tcp_listening) *tcp_listening;
+    __typeof__(mu_tcp_detach) *tcp_detach;
     __typeof__(mu_tcp_find_target) *find_target;
     __typeof__(mu_tcp_explain_listen) *explain_listen;
 } mu_grpc_host;

@@ -89,26 +89,27 @@ static void on_closed(uv_handle_t *handle) {
     free(handle->data);
 }
 
-static void release(mu_socket *socket) {
+int mu_socket_detach(mu_socket *socket) {
     if (socket->loop->latest == socket)
         socket->loop->latest = socket->loop->favourite = NULL;
     lock_everyone();
     mu_list_remove(&socket->node);
     unlock_everyone();
     uv_close((uv_handle_t *)&socket->poll, on_closed); /* no hurry: it only frees memory */
-    close(socket->descriptor);
+    int descriptor = socket->descriptor;
     socket->descriptor = -1;
+    return descriptor;
 }
 
 void mu_socket_close(mu_socket *socket) {
     shutdown(socket->descriptor, SHUT_RDWR); /* a child that is about to exec may hold a copy */
-    release(socket);
+    close(mu_socket_detach(socket));
 }
 
 void mu_socket_reset(mu_socket *socket) {
     struct linger none = {.l_onoff = 1};
     setsockopt(socket->descriptor, SOL_SOCKET, SO_LINGER, &none, sizeof none);
-    release(socket);
+    close(mu_socket_detach(socket));
 }
 
 muster_status mu_socket_error(mu_error *error, int number, muster_status otherwise) {

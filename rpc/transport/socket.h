@@ -40,6 +40,9 @@ void mu_socket_watch(mu_socket *socket, int events);
 /* Closes the descriptor now, and frees the allocation at the loop's next look at sockets. */
 void mu_socket_close(mu_socket *socket);
 
+/* The same, but leaves the descriptor open, and returns it. */
+int mu_socket_detach(mu_socket *socket);
+
 /* Closes with a reset, which frees the port at once. An orderly close would keep it for a minute,
  * and a pool that evicts and redials would run out. */
 void mu_socket_reset(mu_socket *socket);

@@ -88,6 +88,10 @@ static void link_close(mu_link *base) {
         mu_socket_close(socket);
 }
 
+int mu_tcp_detach(mu_link *link) {
+    return mu_socket_detach(&mu_container(link, tcp_link, link)->socket);
+}
+
 static mu_link *open_link(tcp_link *link, mu_loop *loop, int descriptor, mu_error *error) {
     static const mu_link_ops ops = {link_write, link_read, link_close};
     *link = (tcp_link){.link.ops = &ops};

@@ -26,6 +26,9 @@ mu_link *mu_tcp_dial(mu_loop *loop, const mu_address *address, mu_error *error);
 /* The ends of a connected TCP link. */
 void mu_tcp_ends(const mu_link *link, mu_address *local, mu_address *remote);
 
+/* Frees the link, and gives its descriptor to the caller. */
+int mu_tcp_detach(mu_link *link);
+
 /* For any transport that runs over TCP: picks the URL with this scheme ("tcp://") from a peer's
  * address; and words the errno of a failure to listen. */
 muster_status mu_tcp_find_target(const char *address, const char *scheme, const mu_address *store,

@@ -63,6 +63,16 @@ static struct command *train(int trainers, const char *flags) {
     return job;
 }
 
+#ifdef WITH_GRPC
+static void both_modes_train_over_grpc(void **state) {
+    write_plain_set();
+    for (size_t i = 0; i < 2; i++)
+        assert_learnt(command_run(
+            0, "MUSTER_TRANSPORT=grpc muster run -n 3 -- parameter_server --data . --mode %s",
+            modes[i]));
+}
+#endif
+
 static void both_modes_train_with_any_number_of_trainers(void **state) {
     write_plain_set();
     command_await(train(1, "--mode sync"), ", 1 trainer\n");
@@ -211,6 +221,9 @@ static void either_side_fails_when_the_other_is_gone_for_good(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifdef WITH_GRPC
+        folder_test(both_modes_train_over_grpc),
+#endif
         folder_test(both_modes_train_with_any_number_of_trainers),
         folder_test(gzipped_files_of_another_size_and_spelling_train),
         folder_test(every_element_type_trains),
