@@ -95,11 +95,19 @@ static bool notify_ready(mu_pump *pump) {
     return true;
 }
 
+static void resume_deferred(mu_pump *pump) {
+    for (mu_list *node; (node = mu_list_pop(&pump->deferred));) {
+        mu_tenant *tenant = mu_container(node, mu_tenant, deferred_node);
+        tenant->resume(tenant);
+    }
+}
+
 static bool poll_queue(mu_poller *poller) {
     mu_pump *pump = mu_container(poller, mu_pump, poller);
     if (pump->polled == pump->loop->agenda.now)
         return false; /* a glance, for which a system call is too slow */
     pump->polled = pump->loop->agenda.now;
+    resume_deferred(pump);
     take_from_other_threads(pump);
 
     /* Taking the lookout's completion from it would leave it doing the I/O for good. */
@@ -114,6 +122,7 @@ static bool rest(mu_poller *poller) {
     int state = pump->state;
     if (state == MU_CAUGHT || pump->has_errands || !mu_list_empty(&pump->ready))
         return false;
+    resume_deferred(pump);
     if (state == MU_PARKED)
         tell_lookout(pump, MU_WATCHING);
     return true;
@@ -123,11 +132,13 @@ static bool rest(mu_poller *poller) {
 
 void mu_pump_admit(mu_pump *pump, mu_tenant *tenant) {
     mu_list_init(&tenant->ready_node);
+    mu_list_init(&tenant->deferred_node);
     mu_list_append(&pump->tenants, &tenant->node);
 }
 
 void mu_pump_dismiss(mu_tenant *tenant) {
     mu_list_remove(&tenant->ready_node);
+    mu_list_remove(&tenant->deferred_node);
     mu_list_remove(&tenant->node);
 }
 
@@ -135,6 +146,11 @@ void mu_pump_ready(mu_pump *pump, mu_tenant *tenant) {
     if (!mu_list_linked(&tenant->ready_node))
         mu_list_append(&pump->ready, &tenant->ready_node);
     mu_loop_note_memory(pump->loop);
+}
+
+void mu_pump_defer(mu_pump *pump, mu_tenant *tenant) {
+    if (!mu_list_linked(&tenant->deferred_node))
+        mu_list_append(&pump->deferred, &tenant->deferred_node);
 }
 
 /* Starting and stopping. */
@@ -154,6 +170,7 @@ static void outlast_tenants(mu_pump *pump) {
             }
             deadline = in_milliseconds(PATIENCE_MS);
         }
+        resume_deferred(pump);
         take_one(pump, in_milliseconds(1));
     }
 }
@@ -197,6 +214,7 @@ static mu_pump *make(mu_loop *loop, mu_error *error) {
     mu_action_init(&pump->retirement, retire);
     mu_list_init(&pump->tenants);
     mu_list_init(&pump->ready);
+    mu_list_init(&pump->deferred);
     mu_list_init(&pump->errands);
     pthread_mutex_init(&pump->mutex, NULL);
     pthread_cond_init(&pump->changed, NULL);

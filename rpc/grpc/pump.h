@@ -11,8 +11,9 @@
 
 /* Something that lives until gRPC has finished with it, perhaps after its owner has let go. */
 typedef struct mu_tenant {
-    mu_list node, ready_node;
+    mu_list node, ready_node, deferred_node;
     void (*notify)(struct mu_tenant *tenant); /* calls its owner back */
+    void (*resume)(struct mu_tenant *tenant); /* starts what it deferred */
     void (*abort)(struct mu_tenant *tenant);  /* makes it finish soon, and frees nothing */
 } mu_tenant;
 
@@ -29,7 +30,7 @@ typedef struct mu_pump {
     mu_poller poller;
     mu_socket bell;
     mu_action retirement;
-    mu_list tenants, ready;
+    mu_list tenants, ready, deferred;
     unsigned users;
     bool notifying;
     mu_time polled;
@@ -60,6 +61,9 @@ void mu_pump_dismiss(mu_tenant *tenant);
 
 /* Has the tenant notified on the next turn. */
 void mu_pump_ready(mu_pump *pump, mu_tenant *tenant);
+
+/* From a completion: has the tenant resumed before the queue is next polled or waited on. */
+void mu_pump_defer(mu_pump *pump, mu_tenant *tenant);
 
 /* Any thread may have the loop complete a tag, on behalf of a tenant. */
 void mu_pump_post(mu_pump *pump, mu_errand *errand);

@@ -12,6 +12,7 @@
 #define LINGER (10 * MU_SECOND)
 
 enum {
+    SMALL = 8 << 10,
     PIECE = 64 << 10,   /* small enough for the allocator to reuse */
     BUFFER = 512 << 10, /* and so the largest message */
     WINDOW = 4 << 20,   /* what HTTP/2 may have under way */
@@ -143,6 +144,10 @@ static void receive_more(mu_stream *stream) {
     mu_stream_run(stream, &step, 1, &stream->received);
 }
 
+static void resume(mu_tenant *tenant) {
+    receive_more(mu_container(tenant, mu_stream, tenant));
+}
+
 static void on_received(mu_grpc_tag *tag, bool ok) {
     mu_stream *stream = mu_container(tag, mu_stream, received);
     if (stream->incoming) {
@@ -151,7 +156,12 @@ static void on_received(mu_grpc_tag *tag, bool ok) {
         grpc_slice_buffer_move_into(&stream->incoming->data.raw.slice_buffer, &stream->inbox);
         grpc_byte_buffer_destroy(stream->incoming);
         stream->incoming = NULL;
-        receive_more(stream);
+        /* Asking for more makes gRPC send a window update, and wake the other end for it, unless
+         * an answer has carried one first. */
+        if (stream->inbox.length < SMALL && stream->ownership == MU_STREAM_OWNED)
+            mu_pump_defer(stream->pump, &stream->tenant);
+        else
+            receive_more(stream);
     } else {
         stream->receiving = MU_RECEIVE_ENDED;
         send_more(stream);
@@ -177,7 +187,8 @@ static ssize_t link_read(mu_link *link, const struct iovec *vectors, int count) 
             stream->offset = 0;
         }
     }
-    receive_more(stream);
+    if (!mu_list_linked(&stream->tenant.deferred_node))
+        receive_more(stream);
     return (ssize_t)(room - to.left);
 }
 
@@ -212,7 +223,7 @@ void mu_stream_start(mu_stream *stream, const mu_stream_side *side, mu_pump *pum
                      grpc_call *call) {
     static const mu_link_ops ops = {link_write, link_read, link_close};
     stream->link.ops = &ops;
-    stream->tenant = (mu_tenant){.notify = notify, .abort = abort_call};
+    stream->tenant = (mu_tenant){.notify = notify, .resume = resume, .abort = abort_call};
     stream->side = side;
     stream->pump = pump;
     stream->call = call;
