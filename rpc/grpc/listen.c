@@ -72,11 +72,7 @@ static void disconnect(mu_tenant *tenant) {
 }
 
 static void wind_down(server *self) {
-    if (self->listener || self->arrivals)
-        return;
-    if (!self->stopped)
-        disconnect(&self->tenant);
-    if (!self->stopped || self->requesting)
+    if (!self->stopped || self->arrivals || self->requesting)
         return;
     grpc_server_destroy(self->grpc);
     mu_grpc_sockets_disclaim(&self->sockets);
@@ -98,7 +94,6 @@ static void stop_server(listener *owner) {
     owner->server = NULL;
     self->listener = NULL;
     grpc_server_shutdown_and_notify(self->grpc, self->site->pump->queue, &self->on_stop);
-    wind_down(self);
 }
 
 /* Calls. */

@@ -90,9 +90,11 @@ static void counters_tell_what_happened(void) {
 }
 
 enum {
-    CROWD = 6,
-    ROUNDS = 120
+    CROWD = 6
 };
+
+/* Nearly every call dials, which over gRPC costs many times more. */
+#define ROUNDS (over_grpc() ? 8 : 120)
 
 static int received[CROWD][CROWD];
 

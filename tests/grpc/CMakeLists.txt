@@ -12,10 +12,13 @@ function(grpc_test program argument)
 endfunction()
 
 grpc_test(transport_conformance grpc)
-foreach(topic calls deaths pipes shutdown)
-  grpc_test(agent_${topic} */grpc)
-endforeach()
-muster_tests_compute(grpc_agent_pipes)
+grpc_test(agent_calls */grpc)
+grpc_test(agent_deaths */grpc)
+if(NOT MUSTER_SANITIZE) # under which hundreds of dials take too long
+  grpc_test(agent_pipes */grpc)
+  grpc_test(agent_shutdown */grpc)
+  muster_tests_compute(grpc_agent_pipes)
+endif()
 
 add_executable(traps traps.c)
 target_link_libraries(traps PRIVATE muster_test_support test_certificates)

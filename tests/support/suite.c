@@ -22,6 +22,10 @@ static bool over(const char *name) {
     return transport && strcmp(transport, name) == 0;
 }
 
+bool over_grpc(void) {
+    return over("grpc");
+}
+
 bool over_shm(void) {
     return over("shm");
 }
@@ -37,7 +41,7 @@ static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
     job_stop_store();
     job_options = OPTIONS(0);
     int descriptors = process_descriptors(), sockets = process_sockets();
-    bool uses_grpc = over("grpc");
+    bool uses_grpc = over_grpc();
 
     function();
     job_finish(MUSTER_OK, NULL);

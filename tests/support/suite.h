@@ -30,7 +30,8 @@ typedef struct suite_entry {
 
 int suite_run(const suite_entry *entries, size_t count, char **arguments);
 
-/* Whether the running test is the shared-memory one of its pair. */
+/* Whether the running test is over this transport. */
 bool over_shm(void);
+bool over_grpc(void);
 
 #endif
