@@ -169,19 +169,16 @@ static int try_bind(const mu_address *address) {
 
 /* gRPC gives no reason for failing to listen, and is content with any one address of a name even
  * if another server has the rest. */
-static muster_status check_port(const mu_endpoint *endpoint, mu_error *error) {
-    mu_addresses addresses;
-    if (mu_address_resolve(endpoint, &addresses, error) != MUSTER_OK)
-        return error->status;
+static muster_status check_port(const mu_addresses *addresses, mu_error *error) {
     bool usable = false;
     int number = 0;
-    for (size_t i = 0; i < addresses.count && number != EADDRINUSE; i++)
-        usable |= (number = try_bind(&addresses.each[i])) == 0;
+    for (size_t i = 0; i < addresses->count && number != EADDRINUSE; i++)
+        usable |= (number = try_bind(&addresses->each[i])) == 0;
     if (number == EADDRINUSE)
         return mu_error_set(error, MUSTER_SYSTEM,
                             "the port is in use; choose another, or 0 for any. One door serves a "
                             "whole job, so set MUSTER_GRPC_LISTEN for only one worker on a host");
-    if (usable || mu_address_is_wildcard(addresses.each)) /* gRPC tries both families for that */
+    if (usable || mu_address_is_wildcard(addresses->each)) /* gRPC tries both families for that */
         return MUSTER_OK;
     return mu_error_set(error, MUSTER_SYSTEM, "%s; use an address of this host, or 0.0.0.0",
                         mu_strerror(number));
@@ -192,12 +189,15 @@ static muster_status bind_port(mu_door *door, mu_error *error) {
                                                  mu_visit_on_cancel, mu_visit_on_end};
     const mu_settings *settings = &door->agent->settings;
     const mu_grpc_module *module = mu_grpc_load(error);
-    if (!module || check_port(&settings->grpc_listen, error) != MUSTER_OK)
+    mu_addresses addresses;
+    if (!module || mu_address_resolve(&settings->grpc_listen, &addresses, error) ||
+        check_port(&addresses, error))
         return error->status;
     size_t largest = settings->grpc_max_message_size;
     door->max_held = largest > LEAST_HELD / MESSAGES_HELD ? MESSAGES_HELD * largest : LEAST_HELD;
     door->grpc = module->server;
     mu_grpc_server_plan plan = {.settings = settings,
+                                .addresses = addresses,
                                 .events = &events,
                                 .context = door,
                                 .max_message_size = largest,

@@ -20,6 +20,7 @@ static inline void mu_grpc_complete(grpc_event event) {
 typedef struct mu_grpc_queue {
     grpc_completion_queue *completions;
     pthread_t thread;
+    void (*on_tick)(struct mu_grpc_queue *queue); /* its owner's; runs there once a second */
 } mu_grpc_queue;
 
 /* Acquires gRPC, too. */

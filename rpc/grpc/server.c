@@ -1,278 +1,69 @@
-/* The server of server.h, on a completion queue of its own. */
+/* The server of server.h: its port, and the grpc_servers that take turns at it.
+ *
+ * Once accept() has failed for want of a descriptor, which any stranger can bring about, gRPC 1.51
+ * never tries again. So one that leaves connections waiting is relieved by another, and finishes
+ * its calls. The mutex is between the queue's thread and whoever starts or closes the server. */
 #include "rpc/grpc/server.h"
 
-#include <semaphore.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "rpc/grpc/arguments.h"
 #include "rpc/grpc/credentials.h"
+#include "rpc/grpc/exchange.h"
 #include "rpc/grpc/queue.h"
+#include "rpc/grpc/sockets.h"
 
 /* In milliseconds. */
 enum {
     HANDSHAKE_TIMEOUT = 20000,
-    IDLE_TIMEOUT = 300000,
+    IDLE_TIMEOUT = 60000,
     PING_INTERVAL = 60000,
     CLIENT_PING_INTERVAL = 1000, /* the least that is tolerated */
     FAREWELL_GRACE = 200,        /* for clients to hang up before their connections are cut */
 };
 
+enum {
+    STALLS = 3 /* ticks in a row that find connections waiting */
+};
+
+typedef struct shift {
+    mu_grpc_reception reception;
+    mu_grpc_server *owner;
+    mu_list node;
+    mu_grpc_tag shut_down;
+    struct pollfd listeners[MU_MAX_RESOLVED];
+    int stalls;
+} shift;
+
 struct mu_grpc_server {
     mu_grpc_queue queue;
+    mu_grpc_server_plan plan;
+    mu_endpoint endpoint; /* with the port that was given */
     mu_credentials *credentials;
-    grpc_server *server;
-    bool started;
-    const mu_grpc_server_events *events;
-    void *context;
+    mu_grpc_sockets sockets[MU_MAX_RESOLVED];
+    size_t socket_count;
 
-    atomic_size_t references; /* the exchanges, and one until gRPC has shut the server down */
-    mu_grpc_tag shut_down;
-    sem_t deserted;
+    pthread_mutex_t mutex;
+    pthread_cond_t shift_ended;
+    bool serving;
+    mu_list shifts;
+    shift *current; /* NULL while the port cannot be had again */
 };
 
-struct mu_grpc_exchange {
-    mu_grpc_server *server;
-    void *owner;
-    atomic_int references; /* the batches in progress, counting the last one from the start */
-    mu_grpc_tag arrived, read, written, finished, closed;
-
-    grpc_call *call;
-    grpc_call_details details;
-    grpc_metadata_array metadata;
-    char *path, *authorization, *worker;
-    int cancelled;
-    bool headers_sent;
-
-    grpc_byte_buffer *input, *output, *last;
-    grpc_slice text;
-    grpc_metadata trailers[mu_countof(((mu_grpc_outcome *)NULL)->trailers)];
-    size_t trailer_count;
-};
-
-#define EXCHANGE_OF(tag, field) mu_container(tag, mu_grpc_exchange, field)
-
-static void release_server(mu_grpc_server *self) {
-    if (!--self->references)
-        sem_post(&self->deserted);
-}
-
-static void release(mu_grpc_exchange *exchange) {
-    if (--exchange->references)
-        return;
-    mu_grpc_server *self = exchange->server;
-    if (exchange->owner)
-        self->events->on_end(exchange->owner);
-    gpr_free(exchange->path);
-    gpr_free(exchange->authorization);
-    gpr_free(exchange->worker);
-    grpc_call_details_destroy(&exchange->details);
-    grpc_metadata_array_destroy(&exchange->metadata);
-    if (exchange->call)
-        grpc_call_unref(exchange->call);
-    gpr_free(exchange);
-    release_server(self);
-}
-
-/* gRPC refuses a batch only if it is malformed, which would be a fault of this file's. */
-static void start_batch(mu_grpc_exchange *exchange, const grpc_op *operations, size_t count,
-                        mu_grpc_tag *tag) {
-    grpc_call_start_batch(exchange->call, operations, count, tag, NULL);
-}
-
-/* Receiving. */
-
-static mu_grpc_bytes flatten(grpc_byte_buffer *buffer) {
-    mu_grpc_bytes bytes = {0};
-    grpc_byte_buffer_reader reader;
-    if (!grpc_byte_buffer_reader_init(&reader, buffer))
-        return bytes;
-    bytes.data = malloc(grpc_byte_buffer_length(buffer) + 1);
-    for (grpc_slice *slice; bytes.data && grpc_byte_buffer_reader_peek(&reader, &slice);) {
-        memcpy(bytes.data + bytes.size, GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice));
-        bytes.size += GRPC_SLICE_LENGTH(*slice);
-    }
-    grpc_byte_buffer_reader_destroy(&reader);
-    return bytes;
-}
-
-static void on_read(mu_grpc_tag *tag, bool ok) {
-    mu_grpc_exchange *exchange = EXCHANGE_OF(tag, read);
-    mu_grpc_bytes message = {0};
-    if (exchange->input) {
-        message = flatten(exchange->input);
-        grpc_byte_buffer_destroy(exchange->input);
-        exchange->input = NULL;
-        if (!message.data)
-            grpc_call_cancel_with_status(exchange->call, GRPC_STATUS_RESOURCE_EXHAUSTED,
-                                         "the worker has no memory for the request", NULL);
-    }
-    exchange->server->events->on_read(exchange->owner, message);
-    release(exchange);
-}
-
-static void exchange_read(mu_grpc_exchange *exchange) {
-    grpc_op receive = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&exchange->input}};
-    exchange->references++;
-    start_batch(exchange, &receive, 1, &exchange->read);
-}
-
-static void on_closed(mu_grpc_tag *tag, bool ok) {
-    mu_grpc_exchange *exchange = EXCHANGE_OF(tag, closed);
-    if (exchange->owner && (exchange->cancelled || !ok))
-        exchange->server->events->on_cancel(exchange->owner);
-    release(exchange);
-}
-
-/* Sending. */
-
-/* Gives the number of operations, which is at most two. */
-static size_t prepare_send(mu_grpc_exchange *exchange, mu_grpc_bytes message,
-                           grpc_byte_buffer **buffer, grpc_op *operations) {
-    size_t count = 0;
-    if (!exchange->headers_sent)
-        operations[count++] = (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA};
-    exchange->headers_sent = true;
-    if (message.data) {
-        grpc_slice slice = grpc_slice_new(message.data, message.size, free);
-        *buffer = grpc_raw_byte_buffer_create(&slice, 1);
-        grpc_slice_unref(slice);
-        operations[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {*buffer}};
-    }
-    return count;
-}
-
-static void on_written(mu_grpc_tag *tag, bool ok) {
-    mu_grpc_exchange *exchange = EXCHANGE_OF(tag, written);
-    grpc_byte_buffer_destroy(exchange->output);
-    exchange->server->events->on_written(exchange->owner);
-    release(exchange);
-}
-
-static void exchange_write(mu_grpc_exchange *exchange, mu_grpc_bytes message) {
-    grpc_op operations[2];
-    size_t count = prepare_send(exchange, message, &exchange->output, operations);
-    exchange->references++;
-    start_batch(exchange, operations, count, &exchange->written);
-}
-
-static void on_finished(mu_grpc_tag *tag, bool ok) {
-    mu_grpc_exchange *exchange = EXCHANGE_OF(tag, finished);
-    if (exchange->last)
-        grpc_byte_buffer_destroy(exchange->last);
-    grpc_slice_unref(exchange->text);
-    for (size_t i = 0; i < exchange->trailer_count; i++)
-        grpc_slice_unref(exchange->trailers[i].value);
-    release(exchange);
-}
-
-static void exchange_finish(mu_grpc_exchange *exchange, mu_grpc_bytes last,
-                            const mu_grpc_outcome *outcome) {
-    exchange->text = grpc_slice_from_copied_string(outcome->text ? outcome->text : "");
-    for (size_t i = 0; i < mu_countof(outcome->trailers) && outcome->trailers[i].key; i++)
-        exchange->trailers[exchange->trailer_count++] =
-            (grpc_metadata){.key = grpc_slice_from_static_string(outcome->trailers[i].key),
-                            .value = grpc_slice_from_copied_string(outcome->trailers[i].value)};
-    grpc_op operations[3];
-    size_t count = prepare_send(exchange, last, &exchange->last, operations);
-    operations[count++] = (grpc_op){
-        .op = GRPC_OP_SEND_STATUS_FROM_SERVER,
-        .data.send_status_from_server = {exchange->trailer_count, exchange->trailers,
-                                         (grpc_status_code)outcome->code, &exchange->text}};
-    start_batch(exchange, operations, count, &exchange->finished);
-}
-
-/* Arrival. */
-
-static char *find_header(const grpc_metadata_array *metadata, const char *key) {
-    for (size_t i = 0; i < metadata->count; i++)
-        if (grpc_slice_str_cmp(metadata->metadata[i].key, key) == 0)
-            return grpc_slice_to_c_string(metadata->metadata[i].value);
-    return NULL;
-}
-
-static mu_time time_until(gpr_timespec deadline) {
-    if (deadline.tv_sec == INT64_MAX)
-        return MU_NEVER;
-    gpr_timespec left = gpr_time_sub(deadline, gpr_now(deadline.clock_type));
-    return left.tv_sec < 0 ? 0 : mu_time_from_seconds(gpr_timespec_to_micros(left) / 1e6);
-}
-
-static void expect_call(mu_grpc_server *self);
-
-static void on_arrived(mu_grpc_tag *tag, bool ok) {
-    mu_grpc_exchange *exchange = EXCHANGE_OF(tag, arrived);
-    mu_grpc_server *self = exchange->server;
-    if (!ok) {
-        release(exchange); /* the server is shutting down */
-        return;
-    }
-    expect_call(self);
-    grpc_op await = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
-                     .data.recv_close_on_server = {&exchange->cancelled}};
-    exchange->references++;
-    start_batch(exchange, &await, 1, &exchange->closed);
-
-    exchange->path = grpc_slice_to_c_string(exchange->details.method);
-    exchange->authorization = find_header(&exchange->metadata, "authorization");
-    exchange->worker = find_header(&exchange->metadata, "muster-worker");
-    mu_grpc_headers headers = {exchange->path, exchange->authorization, exchange->worker,
-                               time_until(exchange->details.deadline),
-                               mu_credentials_certify(exchange->call)};
-    exchange->owner = self->events->on_call(self->context, exchange, &headers);
-}
-
-/* An exchange is allocated as the rest of its call is, by gRPC. */
-static void expect_call(mu_grpc_server *self) {
-    mu_grpc_exchange *exchange = gpr_malloc(sizeof *exchange);
-    *exchange = (mu_grpc_exchange){.server = self,
-                                   .references = 1,
-                                   .arrived = {on_arrived},
-                                   .read = {on_read},
-                                   .written = {on_written},
-                                   .finished = {on_finished},
-                                   .closed = {on_closed}};
-    grpc_call_details_init(&exchange->details);
-    grpc_metadata_array_init(&exchange->metadata);
-    self->references++;
-    if (grpc_server_request_call(self->server, &exchange->call, &exchange->details,
-                                 &exchange->metadata, self->queue.completions,
-                                 self->queue.completions, &exchange->arrived) != GRPC_CALL_OK)
-        release(exchange);
-}
-
-/* The server. */
-
-static void server_start(mu_grpc_server *self) {
-    self->started = true;
-    grpc_server_start(self->server);
-    expect_call(self);
+static void on_deserted(mu_grpc_reception *reception) {
+    shift *ended = mu_container(reception, shift, reception);
+    mu_grpc_server *self = ended->owner;
+    pthread_mutex_lock(&self->mutex);
+    grpc_server_destroy(reception->server);
+    mu_list_remove(&ended->node);
+    free(ended);
+    pthread_cond_signal(&self->shift_ended);
+    pthread_mutex_unlock(&self->mutex);
 }
 
 static void on_shut_down(mu_grpc_tag *tag, bool ok) {
-    release_server(mu_container(tag, mu_grpc_server, shut_down));
-}
-
-static bool await_desertion(mu_grpc_server *self, int milliseconds) {
-    gpr_timespec end =
-        gpr_time_add(gpr_now(GPR_CLOCK_REALTIME), gpr_time_from_millis(milliseconds, GPR_TIMESPAN));
-    return sem_timedwait(&self->deserted, &(struct timespec){end.tv_sec, end.tv_nsec}) == 0;
-}
-
-static void server_close(mu_grpc_server *self) {
-    if (self->server) {
-        if (!self->started)
-            grpc_server_start(self->server); /* only then does it let go of its port */
-        grpc_server_shutdown_and_notify(self->server, self->queue.completions, &self->shut_down);
-        while (!await_desertion(self, FAREWELL_GRACE))
-            grpc_server_cancel_all_calls(self->server);
-        grpc_server_destroy(self->server);
-    }
-    if (self->credentials)
-        mu_credentials_free(self->credentials);
-    mu_grpc_queue_stop(&self->queue);
-    sem_destroy(&self->deserted);
-    free(self);
+    mu_grpc_reception_release(&mu_container(tag, shift, shut_down)->reception);
 }
 
 static grpc_server *create(const mu_grpc_server_plan *plan) {
@@ -294,31 +85,141 @@ static grpc_server *create(const mu_grpc_server_plan *plan) {
     return server;
 }
 
+static bool bind_shift(mu_grpc_server *self) {
+    char address[MU_ENDPOINT_TEXT_SIZE];
+    grpc_server *server = create(&self->plan);
+    shift *next = malloc(sizeof *next);
+    int port = next ? mu_credentials_add_port(self->credentials, server,
+                                              mu_endpoint_format(&self->endpoint, address))
+                    : 0;
+    if (port <= 0) {
+        grpc_server_destroy(server);
+        free(next);
+        return false;
+    }
+    grpc_server_register_completion_queue(server, self->queue.completions, NULL);
+    *next = (shift){.reception = {server, self->queue.completions, self->plan.events,
+                                  self->plan.context, 1, on_deserted},
+                    .owner = self,
+                    .shut_down = {on_shut_down}};
+    mu_list_append(&self->shifts, &next->node);
+    self->current = next;
+    self->endpoint.port = port;
+    return true;
+}
+
+static void start_shift(mu_grpc_server *self) {
+    shift *current = self->current;
+    for (size_t i = 0; i < self->socket_count; i++)
+        current->listeners[i] = (struct pollfd){mu_grpc_sockets_find(&self->sockets[i]), POLLIN, 0};
+    grpc_server_start(current->reception.server);
+    mu_grpc_reception_expect(&current->reception);
+}
+
+static void end_shift(mu_grpc_server *self) {
+    shift *current = self->current;
+    self->current = NULL;
+    if (current)
+        grpc_server_shutdown_and_notify(current->reception.server, self->queue.completions,
+                                        &current->shut_down);
+}
+
+static bool needs_relief(mu_grpc_server *self) {
+    shift *current = self->current;
+    if (!current)
+        return true;
+    current->stalls = poll(current->listeners, self->socket_count, 0) > 0 ? current->stalls + 1 : 0;
+    return current->stalls >= STALLS;
+}
+
+static void on_tick(mu_grpc_queue *queue) {
+    mu_grpc_server *self = mu_container(queue, mu_grpc_server, queue);
+    pthread_mutex_lock(&self->mutex);
+    if (self->serving && needs_relief(self) && mu_grpc_descriptors_free(4)) {
+        end_shift(self);
+        if (bind_shift(self))
+            start_shift(self);
+    }
+    pthread_mutex_unlock(&self->mutex);
+}
+
+static void server_start(mu_grpc_server *self) {
+    pthread_mutex_lock(&self->mutex);
+    self->serving = true;
+    start_shift(self);
+    pthread_mutex_unlock(&self->mutex);
+}
+
+static bool await_shift(mu_grpc_server *self) {
+    gpr_timespec end = gpr_time_add(gpr_now(GPR_CLOCK_REALTIME),
+                                    gpr_time_from_millis(FAREWELL_GRACE, GPR_TIMESPAN));
+    return pthread_cond_timedwait(&self->shift_ended, &self->mutex,
+                                  &(struct timespec){end.tv_sec, end.tv_nsec}) == 0;
+}
+
+static void server_close(mu_grpc_server *self) {
+    pthread_mutex_lock(&self->mutex);
+    if (self->current && !self->serving)
+        grpc_server_start(self->current->reception.server); /* or it would keep its port */
+    self->serving = false;
+    end_shift(self);
+    while (!mu_list_empty(&self->shifts))
+        if (!await_shift(self))
+            mu_list_each (node, &self->shifts)
+                grpc_server_cancel_all_calls(mu_container(node, shift, node)->reception.server);
+    pthread_mutex_unlock(&self->mutex);
+    for (size_t i = 0; i < self->socket_count; i++)
+        mu_grpc_sockets_disclaim(&self->sockets[i]);
+    if (self->credentials)
+        mu_credentials_free(self->credentials);
+    mu_grpc_queue_stop(&self->queue);
+    free(self);
+}
+
+static void claim_sockets(mu_grpc_server *self) {
+    const mu_addresses *addresses = &self->plan.addresses;
+    for (; self->socket_count < addresses->count; self->socket_count++) {
+        mu_grpc_sockets *sockets = &self->sockets[self->socket_count];
+        *sockets =
+            (mu_grpc_sockets){.address = addresses->each[self->socket_count], .listens = true};
+        mu_address_set_port(&sockets->address, self->endpoint.port);
+        mu_grpc_sockets_claim(sockets);
+    }
+}
+
 static mu_grpc_server *server_open(const mu_grpc_server_plan *plan, int *port, mu_error *error) {
-    mu_grpc_server *self = calloc(1, sizeof *self);
-    if ((self ? mu_grpc_queue_start(&self->queue, error) : mu_error_no_memory(error)) || !self) {
+    mu_grpc_server *self = malloc(sizeof *self);
+    if (!self) {
+        mu_error_no_memory(error);
+        return NULL;
+    }
+    *self = (mu_grpc_server){.queue.on_tick = on_tick,
+                             .plan = *plan,
+                             .endpoint = plan->settings->grpc_listen,
+                             .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .shift_ended = PTHREAD_COND_INITIALIZER};
+    mu_list_init(&self->shifts);
+    if (mu_grpc_queue_start(&self->queue, error) != MUSTER_OK) {
         free(self);
         return NULL;
     }
-    self->events = plan->events;
-    self->context = plan->context;
-    self->references = 1;
-    self->shut_down.done = on_shut_down;
-    sem_init(&self->deserted, 0, 0);
     self->credentials = mu_credentials_new(plan->settings, MU_CREDENTIALS_DOOR, error);
-    if (self->credentials) {
-        char address[MU_ENDPOINT_TEXT_SIZE];
-        mu_endpoint_format(&plan->settings->grpc_listen, address);
-        self->server = create(plan);
-        grpc_server_register_completion_queue(self->server, self->queue.completions, NULL);
-        *port = mu_credentials_add_port(self->credentials, self->server, address);
-        if (*port > 0)
-            return self;
-        mu_error_set(error, MUSTER_SYSTEM, "gRPC cannot listen there; is the port in use?");
+    if (self->credentials && bind_shift(self)) {
+        claim_sockets(self);
+        *port = self->endpoint.port;
+        return self;
     }
+    if (self->credentials)
+        mu_error_set(error, MUSTER_SYSTEM, "gRPC cannot listen there; is the port in use?");
     server_close(self);
     return NULL;
 }
 
-const mu_grpc_server_ops mu_grpc_server_table = {server_open,   server_start,   server_close,
-                                                 exchange_read, exchange_write, exchange_finish};
+const mu_grpc_server_ops mu_grpc_server_table = {
+    .open = server_open,
+    .start = server_start,
+    .close = server_close,
+    .read = mu_grpc_exchange_read,
+    .write = mu_grpc_exchange_write,
+    .finish = mu_grpc_exchange_finish,
+};

@@ -7,6 +7,7 @@
 #define MU_GRPC_SERVER_H
 
 #include "rpc/base/settings.h"
+#include "rpc/transport/address.h"
 
 typedef struct mu_grpc_server mu_grpc_server;
 typedef struct mu_grpc_exchange mu_grpc_exchange;
@@ -60,6 +61,7 @@ typedef struct mu_grpc_server_events {
 
 typedef struct mu_grpc_server_plan {
     const mu_settings *settings; /* the address, and the TLS files */
+    mu_addresses addresses;      /* what that address resolves to */
     const mu_grpc_server_events *events;
     void *context;
     size_t max_message_size;

@@ -1,6 +1,9 @@
 """Who is let in."""
 
+import contextlib
 import os
+import resource
+import socket
 import unittest
 from pathlib import Path
 from typing import Any
@@ -44,6 +47,23 @@ class Entry(Case):
         _, client = self.start()
         probe = self.connect(client.port, ())
         self.assertEqual([probe.check(), probe.check("no.Such")], [SERVING, SERVING])
+
+    def test_the_door_recovers_from_strangers_who_took_every_descriptor(self) -> None:
+        process, client = self.start()
+        call = client.start("hold", b"kept")
+        process.expect("^held")
+        descriptors = Path(f"/proc/{process.child.pid}/fd")
+        limit = max(int(path.name) for path in descriptors.iterdir()) + 10
+        resource.prlimit(process.child.pid, resource.RLIMIT_NOFILE, (limit, limit))
+        with contextlib.ExitStack() as strangers:
+            for _ in range(limit):
+                strangers.enter_context(socket.create_connection(("127.0.0.1", int(client.port))))
+            while len(list(descriptors.iterdir())) < limit:
+                self.assertEqual(client.check(), SERVING)
+        latecomer = self.connect(client.port)
+        latecomer.options["wait_for_ready"] = True
+        latecomer.call("release")
+        self.assertEqual(call.result().body, b"kept")
 
     def test_under_tls_the_token_is_still_needed_and_plain_text_is_not_served(self) -> None:
         _, plain = self.start(**DOOR_TLS)
