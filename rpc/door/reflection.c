@@ -58,16 +58,16 @@ bool mu_reflection_has_service(const mu_door *door, const char *name) {
     return false;
 }
 
-static void send_error(mu_visit *visit, answer *reply, mu_grpc_code code, const char *text) {
+static void send_error(mu_visit *visit, answer reply, mu_grpc_code code, const char *text) {
     Grpc__Reflection__V1__ErrorResponse error = GRPC__REFLECTION__V1__ERROR_RESPONSE__INIT;
     error.error_code = (int32_t)code;
     error.error_message = (char *)text;
-    reply->message_response_case = GIVES(ERROR_RESPONSE);
-    reply->error_response = &error;
-    mu_visit_write(visit, &reply->base);
+    reply.message_response_case = GIVES(ERROR_RESPONSE);
+    reply.error_response = &error;
+    mu_visit_write(visit, &reply.base);
 }
 
-static void send_services(mu_visit *visit, answer *reply) {
+static void send_services(mu_visit *visit, answer reply) {
     size_t count = 0;
     each_service(service, visit->door) {
         count++;
@@ -88,9 +88,9 @@ static void send_services(mu_visit *visit, answer *reply) {
         next->name = (char *)service->name;
         list.service[list.n_service++] = next++;
     }
-    reply->message_response_case = GIVES(LIST_SERVICES_RESPONSE);
-    reply->list_services_response = &list;
-    mu_visit_write(visit, &reply->base);
+    reply.message_response_case = GIVES(LIST_SERVICES_RESPONSE);
+    reply.list_services_response = &list;
+    mu_visit_write(visit, &reply.base);
     free(list.service);
 }
 
@@ -115,7 +115,7 @@ static bool gather(Grpc__Reflection__V1__FileDescriptorResponse *files, const mu
     return true;
 }
 
-static void send_file(mu_visit *visit, answer *reply, const char *name,
+static void send_file(mu_visit *visit, answer reply, const char *name,
                       const mu_schema_file *(*find)(const mu_schema *schema, const char *name)) {
     each_service(service, visit->door) {
         const mu_schema_file *file = find(service->schema, name);
@@ -123,10 +123,10 @@ static void send_file(mu_visit *visit, answer *reply, const char *name,
             continue;
         Grpc__Reflection__V1__FileDescriptorResponse files =
             GRPC__REFLECTION__V1__FILE_DESCRIPTOR_RESPONSE__INIT;
-        reply->message_response_case = GIVES(FILE_DESCRIPTOR_RESPONSE);
-        reply->file_descriptor_response = &files;
+        reply.message_response_case = GIVES(FILE_DESCRIPTOR_RESPONSE);
+        reply.file_descriptor_response = &files;
         if (gather(&files, service->schema, file))
-            mu_visit_write(visit, &reply->base);
+            mu_visit_write(visit, &reply.base);
         else
             send_error(visit, reply, MU_GRPC_RESOURCE_EXHAUSTED, "the worker is out of memory");
         free(files.file_descriptor_proto);
@@ -145,20 +145,20 @@ static void on_request(mu_visit *visit) {
     reply.original_request = request;
     switch (request->message_request_case) {
     case ASKS(LIST_SERVICES):
-        send_services(visit, &reply);
+        send_services(visit, reply);
         break;
     case ASKS(FILE_BY_FILENAME):
-        send_file(visit, &reply, request->file_by_filename, mu_schema_find_file);
+        send_file(visit, reply, request->file_by_filename, mu_schema_find_file);
         break;
     case ASKS(FILE_CONTAINING_SYMBOL):
-        send_file(visit, &reply, request->file_containing_symbol, mu_schema_find_symbol);
+        send_file(visit, reply, request->file_containing_symbol, mu_schema_find_symbol);
         break;
     case ASKS(FILE_CONTAINING_EXTENSION):
     case ASKS(ALL_EXTENSION_NUMBERS_OF_TYPE):
-        send_error(visit, &reply, MU_GRPC_NOT_FOUND, "protobuf-c has no extensions");
+        send_error(visit, reply, MU_GRPC_NOT_FOUND, "protobuf-c has no extensions");
         break;
     default:
-        send_error(visit, &reply, MU_GRPC_INVALID_ARGUMENT, "the request asks for nothing");
+        send_error(visit, reply, MU_GRPC_INVALID_ARGUMENT, "the request asks for nothing");
     }
 }
 

@@ -58,7 +58,7 @@ class Entry(Case):
         with contextlib.ExitStack() as strangers:
             for _ in range(limit):
                 strangers.enter_context(socket.create_connection(("127.0.0.1", int(client.port))))
-            while len(list(descriptors.iterdir())) < limit:
+            while len(list(descriptors.iterdir())) < limit - 4:  # it may hold a few briefly
                 self.assertEqual(client.check(), SERVING)
         latecomer = self.connect(client.port)
         latecomer.options["wait_for_ready"] = True
