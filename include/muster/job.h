@@ -22,6 +22,14 @@ MUSTER_API int muster_rank(const muster_agent *agent);
 MUSTER_API int muster_world_size(const muster_agent *agent);
 MUSTER_API const char *muster_job(const muster_agent *agent);
 
+/* This worker's place, from the options of the same names, else from the launcher. Known from
+ * muster_agent_new() on. If nobody says, the role is "worker", the index in it is muster_rank(),
+ * the rank among the job's workers on this host is -1 (0 in a job of one), and the replica is 0. */
+MUSTER_API const char *muster_role(const muster_agent *agent);
+MUSTER_API int muster_role_index(const muster_agent *agent);
+MUSTER_API int muster_local_rank(const muster_agent *agent);
+MUSTER_API int muster_replica(const muster_agent *agent);
+
 /* Looks a live worker up, blocking on the store unless it is known already. Opens no pipe. Fails
  * with MUSTER_NO_WORKER, MUSTER_DIED or MUSTER_LEFT. */
 MUSTER_API muster_status muster_worker_by_name(muster_agent *agent, const char *name,
