@@ -4,6 +4,7 @@
 
 const mu_grpc_module *mu_grpc_load(mu_error *error) {
     static const mu_grpc_host host = {
+        .clock = mu_clock,
         .socket_open = mu_socket_open,
         .socket_close = mu_socket_close,
         .socket_listen = mu_socket_listen,

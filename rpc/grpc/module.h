@@ -12,6 +12,7 @@
 
 /* The library's functions. */
 typedef struct mu_grpc_host {
+    __typeof__(mu_clock) *clock;
     __typeof__(mu_socket_open) *socket_open;
     __typeof__(mu_socket_close) *socket_close;
     __typeof__(mu_socket_listen) *socket_listen;

@@ -1,8 +1,13 @@
 #include "rpc/grpc/pump.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+
+#define OFFER_AFTER (20 * MU_MICROSECOND)
+#define LONG_LOAN MU_MILLISECOND
+#define OFFER_PAUSE (100 * MU_MILLISECOND)
 
 enum {
     MOST_AT_ONCE = 64, /* completions in a turn */
@@ -102,6 +107,18 @@ static void resume_deferred(mu_pump *pump) {
     }
 }
 
+/* A peer that sleeps needs two threads to wake, and on a small host one of them is often queued
+ * behind this one. Polling would then never pay, and both ends would sleep for every message. If
+ * the processor goes to somebody who keeps it, it is not offered again for a while. */
+static void offer_processor(mu_pump *pump) {
+    mu_time now = pump->loop->agenda.now;
+    if (now - pump->quiet_since < OFFER_AFTER || now < pump->next_offer)
+        return;
+    sched_yield();
+    if (mu_host->clock() - now > LONG_LOAN)
+        pump->next_offer = now + OFFER_PAUSE;
+}
+
 static bool poll_queue(mu_poller *poller) {
     mu_pump *pump = mu_container(poller, mu_pump, poller);
     if (pump->polled == pump->loop->agenda.now)
@@ -114,7 +131,13 @@ static bool poll_queue(mu_poller *poller) {
     for (int i = 0; i < MOST_AT_ONCE && pump->state == MU_PARKED; i++)
         if (!take_one(pump, gpr_inf_past(GPR_CLOCK_MONOTONIC)))
             break;
-    return notify_ready(pump);
+    bool happened = notify_ready(pump);
+    if (happened || pump->rested)
+        pump->quiet_since = pump->polled;
+    else
+        offer_processor(pump);
+    pump->rested = false;
+    return happened;
 }
 
 static bool rest(mu_poller *poller) {
@@ -123,6 +146,7 @@ static bool rest(mu_poller *poller) {
     if (state == MU_CAUGHT || pump->has_errands || !mu_list_empty(&pump->ready))
         return false;
     resume_deferred(pump);
+    pump->rested = true;
     if (state == MU_PARKED)
         tell_lookout(pump, MU_WATCHING);
     return true;

@@ -32,8 +32,8 @@ typedef struct mu_pump {
     mu_action retirement;
     mu_list tenants, ready, deferred;
     unsigned users;
-    bool notifying;
-    mu_time polled;
+    bool notifying, rested;
+    mu_time polled, quiet_since, next_offer;
 
     pthread_t lookout;
     pthread_mutex_t mutex; /* for what follows */
