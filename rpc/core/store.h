@@ -29,6 +29,10 @@ typedef struct mu_member {
     uint64_t sequence;    /* from 1, in order of claim: of two incarnations the higher is newer */
     mu_member_state state;
     const char *cause; /* of its death: "its connection closed" */
+
+    /* Where it runs, as claimed; a claim may give NULL and 0. Only a SURVEY has to tell of them. */
+    const char *host; /* at most MUSTER_MAX_NAME bytes, of any kind */
+    int pid;
 } mu_member;
 
 /* Beside each kind: the fields that it reads -> those of its answer. A failure's text gives the
@@ -45,7 +49,7 @@ typedef enum mu_store_kind {
     MU_STORE_WAIT,        /* key -> entries (one), once it exists */
     MU_STORE_WATCH, /* key (a prefix) -> nothing once in force, then entries for each change */
 
-    /* member (name or "", rank or -1, incarnation, address), number (world size or 0) ->
+    /* member (name or "", rank or -1, incarnation, address, host, pid), number (world size or 0) ->
      * members (one, as granted), number (the epoch).
      * Claims name and rank together for this session, or fails with MUSTER_CONFLICT giving both
      * claims, or MUSTER_SHUT_DOWN if the job is sealed. What a worker held before it died or left
@@ -88,6 +92,18 @@ typedef enum mu_store_kind {
 
     /* Ends this worker's membership without a death. */
     MU_STORE_LEAVE,
+
+    /* -> members, number (the world size; 0 if the job is elastic or has no members), entries.
+     * A look at the job's current epoch, which changes nothing and subscribes to nothing. Like
+     * LOOKUP it needs no claim, and a session that makes none neither prolongs a job nor is news.
+     *
+     * The members are each rank's latest holder, live or not, by rank; none if nobody is live.
+     * There is an entry, in any order, for each meeting at a barrier that has neither passed nor
+     * failed, under the barrier's name; the join is left out. Once a live member has voted, and
+     * until the verdict, there is one under "" for the current round of votes. A value has a line
+     * for each participant, in any order: "+NAME\n" if it has arrived (or voted in this round), and
+     * else "-NAME\n". They are the workers named, joined or not, or else the live members. */
+    MU_STORE_SURVEY,
 } mu_store_kind;
 
 typedef struct mu_store_answer {
