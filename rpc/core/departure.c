@@ -4,6 +4,7 @@
 
 #include "rpc/core/call.h"
 #include "rpc/core/peer.h"
+#include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
 
 /* A worker that is parting accepts no dial, so one silent pipe must not keep the news from all. */
@@ -169,7 +170,7 @@ static bool describe_peer(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
                  peer->name, mu_call_of(calls->next)->function);
     else if (peer->reply_bytes)
         snprintf(text, MU_ERROR_SIZE, "a reply to \"%s\" has not been sent", peer->name);
-    else if (peer->core->state == MU_CORE_PARTING && peer->pipe)
+    else if (peer->core->state == MU_CORE_PARTING && peer->pipe && peer->pipe->pooled)
         snprintf(text, MU_ERROR_SIZE, "\"%s\" has not closed its pipe", peer->name);
     else
         return false;

@@ -18,7 +18,7 @@ typedef enum mu_pipe_state {
     MU_PIPE_OPEN,
     MU_PIPE_CLOSING,  /* starts no message, finishes those begun, then says BYE */
     MU_PIPE_BYE_SAID, /* closes once that is written and the other end has said so too */
-    MU_PIPE_PARTING,  /* says FAREWELL, and ignores what comes until the other end closes */
+    MU_PIPE_PARTING,  /* says FAREWELL, and waits for the other end to close or say so too */
 } mu_pipe_state;
 
 /* A request and a reply may be streamed at once, in each direction. */

@@ -108,6 +108,8 @@ static muster_status on_bye(mu_pipe *pipe, const mu_frame *frame, mu_error *erro
 
 /* MUSTER_LEFT stands for a farewell. */
 static muster_status on_frame(mu_pipe *pipe, const mu_frame *frame, mu_error *error) {
+    if (pipe->state == MU_PIPE_PARTING) /* if both ends leave, neither would close the pipe */
+        return frame->type == MU_FRAME_FAREWELL ? (error->status = MUSTER_LEFT) : MUSTER_OK;
     if (pipe->reader.bye_heard)
         return violation(error, "a frame came after BYE");
     switch (frame->type) {
@@ -139,15 +141,14 @@ static muster_status on_frame(mu_pipe *pipe, const mu_frame *frame, mu_error *er
 static muster_status parse(mu_pipe *pipe, const unsigned char *input, size_t size,
                            mu_error *error) {
     const unsigned char *end = input + size;
-    while (pipe->state != MU_PIPE_PARTING) {
+    for (;;) {
         mu_frame frame;
         mu_parse_step step = mu_parser_next(&pipe->reader.parser, &input, end, &frame, error);
         if (step == MU_PARSE_MORE)
-            break;
+            return MUSTER_OK;
         if (step == MU_PARSE_FAILED || on_frame(pipe, &frame, error) != MUSTER_OK)
             return error->status;
     }
-    return MUSTER_OK;
 }
 
 /* The stream whose fragment can be read in place, or NULL. */

@@ -231,6 +231,29 @@ static void a_large_reply_arrives_whole_from_a_worker_that_is_leaving(void) {
     free(data);
 }
 
+/* Each is kept by a call to itself, so that they can be let go together. Their farewells then cross
+ * more often than not, and with this liveness timeout nothing else would close the pipe. */
+static void workers_that_leave_at_once_do_not_wait_for_each_other(void) {
+    enum {
+        PAIRS = 4
+    };
+    job_start(OPTIONS(.world_size = 2 * PAIRS, .liveness_timeout = 100 * PATIENCE));
+    for (int first = 0; first < 2 * PAIRS; first += 2) {
+        assert_ok(call(worker(first), name_of(first + 1), "echo", ""));
+        for (int i = 0; i < 2; i++) {
+            muster_agent *agent = worker(first + i);
+            assert_ok(muster_call_one_way(agent, muster_name(agent), "park", NULL, NULL));
+            parked_request(first + i);
+            stopping[i] = task_start(muster_leave, agent);
+            assert_eventually(call(agent, muster_name(agent), "echo", "") != MUSTER_OK);
+        }
+        for (int i = 0; i < 2; i++)
+            assert_ok(muster_reply(parked_request(first + i), NULL));
+        complete_shutdown(2);
+    }
+    job_abandon();
+}
+
 static void the_stores_host_leaves_last(void) {
     int reservation = socket_reserve();
     job_start(OPTIONS(.world_size = 3, .store = socket_url(socket_port(reservation))));
@@ -257,4 +280,5 @@ SUITE(TEST(shutdown_keeps_serving_until_everyone_has_entered_it),
       TEST(freeing_an_agent_waits_for_its_handlers),
       PIPE_TEST(leaving_drains_one_worker_and_the_job_goes_on),
       PIPE_TEST(a_large_reply_arrives_whole_from_a_worker_that_is_leaving),
+      PIPE_TEST(workers_that_leave_at_once_do_not_wait_for_each_other),
       TEST(the_stores_host_leaves_last))
