@@ -4,12 +4,10 @@
 #include <stdlib.h>
 
 #include "rpc/core/call.h"
+#include "rpc/service/codec.h"
 
 /* A client's clock runs out just before ours, and it then says no more than that it has gone. */
 #define EXPIRY_MARGIN (100 * MU_MILLISECOND)
-
-/* What unpacking may take beyond a message's own size: enough to describe the most tensors. */
-#define UNPACKING_ROOM ((size_t)32 << 20)
 
 static void hold(mu_visit *visit, size_t size) {
     visit->door->held += size - visit->held;
@@ -19,44 +17,24 @@ static void hold(mu_visit *visit, size_t size) {
 static void drop_request(mu_visit *visit) {
     free(visit->input.data);
     visit->input = (mu_grpc_bytes){0};
-    protobuf_c_message_free_unpacked(visit->request, NULL);
+    mu_codec_free(visit->request);
     visit->request = NULL;
 }
 
-/* The door's messages do not nest, but one of many tiny fields or tensors unpacks to dozens of
- * times its size, so there is an allowance. */
-typedef struct allowance {
-    size_t spent, limit;
-} allowance;
-
-static void *allocate(void *context, size_t size) {
-    allowance *self = context;
-    self->spent += size + 2 * sizeof(void *);
-    void *memory = self->spent > self->limit ? NULL : malloc(size);
-    if (!memory)
-        self->limit = 0;
-    return memory;
-}
-
-static void release(void *context, void *memory) {
-    free(memory);
-}
-
 void *mu_visit_unpack(mu_visit *visit, const ProtobufCMessageDescriptor *type) {
-    allowance memory = {.limit = visit->input.size + UNPACKING_ROOM};
+    size_t allowance = visit->input.size + MU_CODEC_ROOM; /* enough to describe the most tensors */
+    size_t left = allowance;
+    mu_error error;
     ProtobufCMessage *request =
-        protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, release, &memory},
-                                  visit->input.size, visit->input.data);
+        mu_codec_unpack_within(type, visit->input.data, visit->input.size, &left, &error);
     drop_request(visit);
     visit->request = request;
     if (request)
-        hold(visit, memory.spent);
-    else if (memory.limit)
-        mu_visit_refuse(visit, MU_GRPC_INTERNAL, "the request cannot be parsed as a %s",
-                        type->name);
+        hold(visit, allowance - left);
     else
-        mu_visit_refuse(visit, MU_GRPC_RESOURCE_EXHAUSTED,
-                        "the request has too many fields to unpack in the memory allowed");
+        mu_visit_refuse(
+            visit, error.status == MUSTER_INVALID ? MU_GRPC_INTERNAL : MU_GRPC_RESOURCE_EXHAUSTED,
+            "the request cannot be parsed: %s", error.text);
     return request;
 }
 

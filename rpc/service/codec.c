@@ -9,8 +9,8 @@
 /* A message that the walk is inside. */
 typedef struct level {
     const ProtobufCMessageDescriptor *type;
-    const uint8_t *end;
-    unsigned singular_messages;
+    const uint8_t *start, *end;
+    uint32_t highest_singular; /* the number of a message field that it has given */
 } level;
 
 /* One field on the wire. `size` is that of a length-prefixed value, which ends the field. */
@@ -67,6 +67,20 @@ static const char *name_of(const ProtobufCMessageDescriptor *type) {
     return type->name ? type->name : "message";
 }
 
+/* Whether the field whose value starts at `value` has come before. Fields are usually in order, and
+ * at worst there is one search for each that the type has. */
+static bool comes_again(level *inside, uint32_t number, const uint8_t *value) {
+    if (number > inside->highest_singular) {
+        inside->highest_singular = number;
+        return false;
+    }
+    record earlier;
+    for (const uint8_t *at = inside->start; read_record(&at, inside->end, &earlier) && at < value;)
+        if (earlier.number == number)
+            return true;
+    return false;
+}
+
 static muster_status check_field(level *inside, const ProtobufCFieldDescriptor *field,
                                  const uint8_t *value, size_t size, mu_error *error) {
     if (field->type == PROTOBUF_C_TYPE_STRING && memchr(value, 0, size))
@@ -75,11 +89,11 @@ static muster_status check_field(level *inside, const ProtobufCFieldDescriptor *
                             "short; declare it as bytes",
                             field->id, name_of(inside->type));
     if (field->type == PROTOBUF_C_TYPE_MESSAGE && field->label != PROTOBUF_C_LABEL_REPEATED &&
-        ++inside->singular_messages > inside->type->n_fields + MU_CODEC_MAX_MERGES)
-        return mu_error_set(error, MUSTER_TOO_LARGE,
-                            "a %s gives its singular fields over %d times too often; merge them "
-                            "before sending",
-                            name_of(inside->type), MU_CODEC_MAX_MERGES);
+        comes_again(inside, field->id, value))
+        return mu_error_set(error, MUSTER_INVALID,
+                            "field %u of a %s is a singular message that comes twice, and "
+                            "protobuf-c would lose part of it; merge the two before sending",
+                            field->id, name_of(inside->type));
     return MUSTER_OK;
 }
 
@@ -87,7 +101,7 @@ static muster_status walk(const ProtobufCMessageDescriptor *type, const uint8_t 
                           mu_error *error) {
     level levels[MU_CODEC_MAX_DEPTH];
     level *inside = levels;
-    *inside = (level){.type = type, .end = bytes + size};
+    *inside = (level){.type = type, .start = bytes, .end = bytes + size};
     size_t unknown = 0;
     for (const uint8_t *at = bytes; at < levels->end;) {
         while (at == inside->end)
@@ -115,35 +129,58 @@ static muster_status walk(const ProtobufCMessageDescriptor *type, const uint8_t 
             return mu_error_set(error, MUSTER_TOO_LARGE,
                                 "its messages nest more than %d deep; flatten the %s",
                                 MU_CODEC_MAX_DEPTH, name_of(type));
-        *++inside = (level){.type = field->descriptor, .end = at};
-        at -= found.size;
+        *++inside = (level){.type = field->descriptor, .start = at - found.size, .end = at};
+        at = inside->start;
     }
     return MUSTER_OK;
 }
 
 /* protobuf-c fails alike for bad input and for lack of memory. */
-static void *allocate(void *starved, size_t size) {
+typedef struct purse {
+    size_t left;
+    muster_status refusal;
+} purse;
+
+static void *allocate(void *context, size_t size) {
+    purse *self = context;
+    size_t cost = size + 2 * sizeof(void *); /* with the allocator's own share */
+    if (cost > self->left) {
+        self->refusal = MUSTER_TOO_LARGE;
+        return NULL;
+    }
+    self->left -= cost;
     void *memory = mu_protobuf_allocator.alloc(NULL, size);
     if (!memory)
-        *(bool *)starved = true;
+        self->refusal = MUSTER_NO_MEMORY;
     return memory;
+}
+
+void *mu_codec_unpack_within(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size,
+                             size_t *allowance, mu_error *error) {
+    if (size && walk(type, bytes, size, error) != MUSTER_OK)
+        return NULL;
+    purse memory = {.left = *allowance};
+    ProtobufCAllocator allocator = {allocate, mu_protobuf_allocator.free, &memory};
+    void *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
+    if (message)
+        *allowance = memory.left;
+    else if (memory.refusal == MUSTER_NO_MEMORY)
+        mu_error_no_memory(error);
+    else if (memory.refusal == MUSTER_TOO_LARGE)
+        mu_error_set(error, MUSTER_TOO_LARGE,
+                     "the %s has too many fields to unpack in %zu MiB; send fewer at a time",
+                     name_of(type), *allowance >> 20);
+    else
+        mu_error_set(error, MUSTER_INVALID,
+                     "it is not a packed %s: a field has the wrong type, or a required one is "
+                     "missing",
+                     name_of(type));
+    return message;
 }
 
 void *mu_codec_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size,
                       mu_error *error) {
-    if (size && walk(type, bytes, size, error) != MUSTER_OK)
-        return NULL;
-    bool starved = false;
-    ProtobufCAllocator allocator = {allocate, mu_protobuf_allocator.free, &starved};
-    void *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
-    if (!message && starved)
-        mu_error_no_memory(error);
-    else if (!message)
-        mu_error_set(error, MUSTER_INVALID,
-                     "it is not a packed %s: a field has the wrong type, a required one is "
-                     "missing, or a singular one comes twice and cannot be merged",
-                     name_of(type));
-    return message;
+    return mu_codec_unpack_within(type, bytes, size, &(size_t){SIZE_MAX}, error);
 }
 
 void mu_codec_free(void *unpacked) {

@@ -1,8 +1,8 @@
 /* Packing and unpacking users' protobuf messages. It keeps no state, so any thread may.
  *
- * protobuf-c trusts its input: it recurses as deep as a message nests, spends some 90 bytes on an
- * unknown field of two, and takes quadratic time to merge a field that keeps coming back. So the
- * bytes are walked first, and never reach it if they pass a limit. */
+ * protobuf-c trusts its input: it recurses as deep as a message nests, and spends some 90 bytes on
+ * an unknown field of two. Given a singular message twice, it drops the first one's proto3 scalars,
+ * or fails if the type has a oneof. So the bytes are walked first, and may never reach it. */
 #ifndef MU_SERVICE_CODEC_H
 #define MU_SERVICE_CODEC_H
 
@@ -15,13 +15,18 @@
 enum {
     MU_CODEC_MAX_DEPTH = 100, /* counting the outermost message */
     MU_CODEC_MAX_UNKNOWN = 65536,
-    MU_CODEC_MAX_MERGES = 64, /* in one message, beyond the number of its fields */
+    MU_CODEC_ROOM = 32 << 20, /* in the allowance of any message from outside the job */
 };
 
 /* NULL with MUSTER_INVALID, MUSTER_TOO_LARGE or MUSTER_NO_MEMORY. The message does not point into
  * `bytes`. */
 void *mu_codec_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size,
                       mu_error *error);
+
+/* The same, taking the memory that it uses from `allowance`. A message of many tiny fields unpacks
+ * to dozens of times its size, so this is for those from outside the job. */
+void *mu_codec_unpack_within(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size,
+                             size_t *allowance, mu_error *error);
 
 /* NULL is ignored. */
 void mu_codec_free(void *unpacked);

@@ -58,8 +58,11 @@ static void serve(muster_request *request, void *context) {
     const method *called = context;
     const muster_message *message = muster_request_message(request);
     mu_error error;
-    ProtobufCMessage *input =
-        mu_codec_unpack(descriptor_of(called)->input, message->body, message->body_size, &error);
+    /* A packed array of small 64-bit numbers grows eightfold. */
+    size_t allowance =
+        muster_request_from_outside(request) ? 8 * message->body_size + MU_CODEC_ROOM : SIZE_MAX;
+    ProtobufCMessage *input = mu_codec_unpack_within(descriptor_of(called)->input, message->body,
+                                                     message->body_size, &allowance, &error);
     if (!input) {
         refuse_input(request, &error);
         return;

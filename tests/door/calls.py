@@ -1,7 +1,6 @@
 """What the door serves, and the codes that it answers with."""
 
 import importlib
-import itertools
 import struct
 import unittest
 from typing import Any
@@ -69,7 +68,16 @@ class Calls(Case):
             self.fails(Code.RESOURCE_EXHAUSTED, phrase, lambda: client.call("echo", bytes(size)))
         self.fails(Code.RESOURCE_EXHAUSTED, "too many fields",
                    lambda: client.raw(CALL, b"\x1a\x00" * 900_000))
+        self.fails(Code.INTERNAL, "NUL", lambda: client.call("echo\0more"))
         self.assertEqual(client.call("echo", b"still").body, b"still")
+
+    def test_a_typed_request_may_not_unpack_to_many_times_its_size(self) -> None:
+        _, _, client = self.start_pair()
+        routed = self.connect(client.port, BEARER + (("muster-worker", "worker1"),))
+        routed.raw("/door.Counter/Add", b"\x12\x00" * 10_000)
+        trailers = self.fails(Code.RESOURCE_EXHAUSTED, "door.Amount has too many fields",
+                              lambda: routed.raw("/door.Counter/Add", b"\x12\x00" * 600_000))
+        self.assertEqual(trailers["muster-delivery"], "not-sent")
 
     def test_the_handler_sees_the_deadline(self) -> None:
         _, back, client = self.start_pair(call_timeout=1000)
@@ -78,12 +86,15 @@ class Calls(Case):
             self.assertAlmostEqual(float(left), limit, delta=limit / 10)
         # On a slow machine the call may not get there in time, or be read so late that the end of
         # the client's deadline looks like an early cancel.
-        for attempt in itertools.count():
+        verdicts: list[str] = []
+        for attempt in range(8):
             self.fails(Code.DEADLINE_EXCEEDED, "",
                        lambda: client.call("hold", worker="worker1", timeout=0.2 * 2**attempt))
-            if "held" in back.output and back.expect(r"^cancelled (\w+)") == "TIMED_OUT":
+            while len(verdicts) < back.output.count("held"):
+                verdicts.append(back.expect(r"^cancelled (\w+)"))
+            if "TIMED_OUT" in verdicts:
                 break
-            self.assertLess(attempt, 8)
+        self.assertIn("TIMED_OUT", verdicts)
 
     def test_the_handler_sees_a_cancel(self) -> None:
         front, back, client = self.start_pair()

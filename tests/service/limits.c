@@ -76,9 +76,12 @@ static void unknown_fields_are_counted_over_the_whole_message(void) {
           "more than 65536 fields");
 }
 
-static void a_field_may_be_merged_but_not_without_end(void) {
-    check(repeated(64, "\x6a\x02\x08\x01", 4), MUSTER_OK, NULL);
-    check(repeated(1000, "\x6a\x02\x08\x01", 4), MUSTER_TOO_LARGE, "merge them");
+static void a_singular_message_that_comes_twice_is_refused_and_not_half_merged(void) {
+    check(BYTES("\x6a\x02\x08\x01\x6a\x00"), MUSTER_INVALID, "field 13 of a test.shapes.Tree");
+    check(BYTES("\x0a\x00\x6a\x00\x0a\x00"), MUSTER_INVALID, "merge the two");
+    check(BYTES("\x12\x04\x3a\x00\x3a\x00"), MUSTER_INVALID, "field 7 of");
+    check(BYTES("\x6a\x00\x3a\x02\x0a\x00\x0a\x02\x6a\x00"), MUSTER_OK, NULL); /* out of order */
+    check(BYTES("\x12\x02\x6a\x00\x12\x02\x6a\x00"), MUSTER_OK, NULL);         /* in two branches */
 }
 
 static void malformed_bytes_are_refused(void) {
@@ -98,5 +101,5 @@ static void a_string_is_never_cut_short(void) {
 
 SUITE(TEST(nesting_stops_at_100_by_any_route), TEST(bytes_that_only_look_nested_pass),
       TEST(unknown_fields_are_counted_over_the_whole_message),
-      TEST(a_field_may_be_merged_but_not_without_end), TEST(malformed_bytes_are_refused),
-      TEST(a_string_is_never_cut_short))
+      TEST(a_singular_message_that_comes_twice_is_refused_and_not_half_merged),
+      TEST(malformed_bytes_are_refused), TEST(a_string_is_never_cut_short))
