@@ -104,6 +104,8 @@ static void a_forked_child_holds_no_socket_and_is_told_not_to_use_grpc(void) {
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         require(process_sockets() <= sockets);
+        if (SANITIZED) /* whose allocator another thread may have held at the fork */
+            _exit(0);
         require(!muster_store_server_start("grpc://127.0.0.1:0", NULL));
         require(strstr(muster_last_error()->message, "forked"));
         _exit(0);

@@ -115,6 +115,31 @@ static void tls_at_a_plain_store_does_not_fall_back(void) {
     }
 }
 
+/* Plain and secure workers cannot share a store, so one advertises a server of the other kind. */
+static void call_across(const char *own_url, muster_options own, const char *other_url,
+                        muster_options other, const char *cause) {
+    muster_store_server *stranger = muster_store_server_start(other_url, &other);
+    assert_non_null(stranger);
+    int reserved = socket_reserve();
+    char port[8];
+    snprintf(port, sizeof port, "%d", socket_port(reserved));
+    secure_store_start(own_url, own);
+    assert_ok(secure_join(0, own));
+    own.advertise = strrchr(muster_store_server_url(stranger), '/') + 1;
+    own.port_range = port;
+    assert_ok(secure_join(1, own));
+    assert_not_sent(call(worker(0), "worker1", "echo", ""), MUSTER_DENIED, cause);
+    secure_job_abandon();
+    muster_store_server_free(stranger);
+    close(reserved);
+}
+
+static void a_pipe_between_tls_and_plain_text_is_refused_either_way(void) {
+    muster_options secure = {TLS_AS("worker")};
+    call_across(ANY_PORT("grpcs"), secure, ANY_PORT("grpc"), OPTIONS(0), "speaks plain text");
+    call_across(ANY_PORT("grpc"), OPTIONS(0), ANY_PORT("grpcs"), secure, "speaks only TLS");
+}
+
 static void a_worker_that_is_untrusted_or_misnamed_is_not_called(void) {
     secure_store_start(ANY_PORT("grpcs"), OPTIONS(SHOWS("worker")));
     assert_ok(secure_join(0, OPTIONS(TLS_AS("worker"))));
@@ -207,6 +232,7 @@ GRPC_SUITE(GRPC_TEST(a_fault_in_an_own_file_is_named_before_anything_is_dialled)
            GRPC_TEST(a_store_under_mutual_tls_refuses_all_but_its_own),
            GRPC_TEST(plain_text_at_a_store_under_tls_is_told_so),
            GRPC_TEST(tls_at_a_plain_store_does_not_fall_back),
+           GRPC_TEST(a_pipe_between_tls_and_plain_text_is_refused_either_way),
            GRPC_TEST(a_worker_that_is_untrusted_or_misnamed_is_not_called),
            GRPC_TEST(a_worker_under_mutual_tls_refuses_an_untrusted_caller),
            GRPC_TEST(the_door_shares_no_authority_with_the_job),
