@@ -9,7 +9,8 @@
 
 #include "command.h"
 
-static const mu_command *const commands[] = {&mu_run_command, &mu_serve_command, NULL};
+static const mu_command *const commands[] = {&mu_run_command, &mu_plan_command, &mu_serve_command,
+                                             NULL};
 
 static void print_help(FILE *to) {
     fprintf(to, "usage: muster COMMAND [ARGUMENTS...]\n       muster --help | --version\n\n"

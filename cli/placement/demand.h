@@ -52,6 +52,13 @@ typedef struct mu_demand {
 
 void mu_demand_release(mu_demand *demand);
 
+/* The workers of one replica. */
+int mu_demand_world_size(const mu_demand *demand);
+
+/* Appends a device. NULL spells it as its index. */
+void mu_host_add_gpu(mu_host *host, const char *spelling);
+void mu_host_release(mu_host *host);
+
 /* Why something was refused, in a sentence or two for the user. */
 typedef struct mu_refusal {
     char text[1024];
@@ -59,6 +66,12 @@ typedef struct mu_refusal {
 
 /* Fills in `refusal`, and returns false. */
 bool mu_refuse(mu_refusal *refusal, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Reads a text of digits alone. Returns false for anything else, or outside the bounds. */
+bool mu_count_parse(const char *text, int least, int most, int *count);
+
+/* Reads a decimal such as "2" or ".18" exactly. Returns false if it is no multiple of the step. */
+bool mu_amount_parse(const char *text, int most, mu_amount *amount);
 
 /* As a user would write it: "2", "0.18". The text lasts to the end of the caller's block. */
 #define mu_amount_text(amount) mu_amount_format(amount, (char[32]){0})
