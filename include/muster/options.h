@@ -57,7 +57,7 @@ typedef void (*muster_log_callback)(muster_log_level level, const char *line, vo
 /* A field left at zero takes the environment variable of the same name (`max_pipes` is
  * MUSTER_MAX_PIPES), and failing that the default given here. */
 typedef struct muster_options {
-    /* Identity. With nothing set, the worker is a job of one. */
+    /* Identity. What is not set comes from torchrun, mpirun or srun; else this is a job of one. */
     const char *store;        /* tcp://, grpc:// or grpcs://HOST:PORT, or file://PATH */
     const char *job;          /* "default" */
     const char *name;         /* "worker<rank>" */
@@ -115,7 +115,13 @@ typedef struct muster_options {
     const char *grpc_key;         /* tls_key */
     size_t grpc_max_message_size; /* 64 MiB in a request */
 
-    uint64_t reserved[21];
+    /* This worker's place, for the program to ask about: see muster_role(). */
+    const char *role;               /* "worker" */
+    muster_optional_int role_index; /* the rank */
+    muster_optional_int local_rank; /* among the job's workers on this host; unknown */
+    muster_optional_int replica;    /* which of several like jobs this is; 0 */
+
+    uint64_t reserved[17];
 } muster_options;
 
 /* Reads a duration as the variables spell it: "30", "1.5s", "500ms", "50us", "2m", "1h", "none". */

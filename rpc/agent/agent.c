@@ -8,6 +8,7 @@
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
 #include "rpc/door/door.h"
+#include "rpc/launcher/venue.h"
 #include "rpc/service/service.h"
 
 /* How many small messages share a write. Few where a write is cheap, so that the peer can start on
@@ -22,7 +23,8 @@ const char *muster_version(void) {
 }
 
 static muster_status prepare(muster_agent *agent, const muster_options *options, mu_error *error) {
-    if (mu_settings_read(&agent->settings, options, MU_SETTINGS_AGENT, error) != MUSTER_OK ||
+    if (mu_settings_read_with(&agent->settings, options, MU_SETTINGS_AGENT, mu_venue_of_workers,
+                              error) != MUSTER_OK ||
         mu_token_load(&agent->token, &agent->settings, error) != MUSTER_OK ||
         mu_door_open(agent, error) != MUSTER_OK)
         return error->status;

@@ -26,6 +26,23 @@ const char *muster_job(const muster_agent *agent) {
     return has_identity(agent) ? agent->settings.job : "";
 }
 
+const char *muster_role(const muster_agent *agent) {
+    return agent ? agent->settings.role : "";
+}
+
+int muster_role_index(const muster_agent *agent) {
+    bool given = agent && agent->settings.role_index >= 0;
+    return given ? agent->settings.role_index : muster_rank(agent);
+}
+
+int muster_local_rank(const muster_agent *agent) {
+    return agent ? agent->settings.local_rank : -1;
+}
+
+int muster_replica(const muster_agent *agent) {
+    return agent ? agent->settings.replica : 0;
+}
+
 static muster_status enter_as_member(muster_agent *agent, const char *what, mu_error *error) {
     if (mu_agent_enter(agent, what, true, error) != MUSTER_OK)
         return mu_report(error);

@@ -2,12 +2,17 @@
  * lock to dial and to wait, and never holds it over the resolver or the file system.
  *
  * Workers start in any order, so most failures are only obstacles: the search logs the latest and
- * goes round again. What another try cannot cure, such as a wrong token, ends it at once. */
+ * goes round again. What another try cannot cure, such as a wrong token, ends it at once.
+ *
+ * The store is at its URL, or where a notice says: a file, or a key in PyTorch's TCPStore. Unless
+ * torchrun serves that TCPStore, it may come and go while the workers look. So then rank 0 listens
+ * at the URL and leaves the key as well if it can, and the others try both. */
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "rpc/agent/session.h"
-#include "rpc/agent/store_file.h"
+#include "rpc/agent/store_key.h"
 #include "store/carrier.h"
 #include "store/client.h"
 #include "store/server.h"
@@ -35,6 +40,10 @@ typedef struct search {
     mu_time port_taken; /* since when something other than a store has held it, or MU_NEVER */
     char url[MU_ERROR_SIZE / 2];
     mu_store_location location;
+    uint64_t noticed; /* the identity in the notice, when that was last followed */
+    mu_torch_store torch;
+    bool needs_key; /* the URL cannot be used, so the key is the only way */
+    bool published; /* the key has been left, or done without */
     mu_carrier carrier;
     mu_error *obstacle;
     int hang_ups;
@@ -55,9 +64,13 @@ static bool by_file(const search *s) {
     return s->settings->store.scheme == MU_URL_FILE;
 }
 
-/* A file may be left from an earlier run, and then anything may answer where it points. */
+static bool by_key(const search *s) {
+    return s->settings->venue.master_port != 0;
+}
+
+/* A notice may be left from an earlier run, and then anything may answer where it points. */
 static bool may_be_stale(const search *s) {
-    return by_file(s) && !s->session->server;
+    return (by_file(s) || by_key(s)) && !s->session->server;
 }
 
 static void on_failed(mu_store *store, const mu_error *error) {
@@ -95,7 +108,9 @@ static void on_ready(mu_store *store, const mu_store_welcome *welcome) {
     attempt *trial = store->owner;
     uint64_t wanted = trial->search->location.identity;
     if (wanted && welcome->identity != wanted) {
-        abandon(store, "another store answers; the file may be left from an earlier run");
+        abandon(store, by_file(trial->search)
+                           ? "another store answers; the file may be left from an earlier run"
+                           : "another store answers; the address may be left from an earlier run");
         return;
     }
     trial->route.store_is_public = welcome->is_public;
@@ -122,14 +137,20 @@ static bool wait_and_log(search *s, mu_event *event, mu_time until) {
     return event->happened;
 }
 
+static muster_status read_notice(search *s, mu_store_location *location, mu_error *error) {
+    if (by_file(s))
+        return mu_store_file_read(s->settings->store.path, location, error);
+    return mu_store_key_read(&s->torch, s->settings, location, error);
+}
+
 /* Locked, and unlocked meanwhile. */
-static bool file_has_changed(search *s) {
+static bool notice_has_changed(search *s) {
     mu_store_location location;
     mu_error error;
     mu_runtime_exit(s->session->runtime);
-    mu_store_file_read(s->settings->store.path, &location, &error);
+    read_notice(s, &location, &error);
     mu_runtime_enter(s->session->runtime);
-    return location.identity != s->location.identity;
+    return location.identity != s->noticed && (location.identity || by_file(s));
 }
 
 static mu_time silence_deadline(const search *s, const attempt *trial) {
@@ -160,7 +181,7 @@ static void await_handshake(search *s, attempt *trial) {
             return;
         }
         if (now >= s->deadline || (!connected && now - dialled >= CONNECT_PATIENCE) ||
-            (may_be_stale(s) && file_has_changed(s)))
+            (may_be_stale(s) && notice_has_changed(s)))
             return;
         pause = mu_time_min(2 * pause, LONGEST_PAUSE);
     }
@@ -236,6 +257,13 @@ static outcome try_address(search *s, const mu_address *address, const char *hos
     return judge(s);
 }
 
+static void write_url(char *url, size_t capacity, mu_url_scheme scheme,
+                      const mu_endpoint *endpoint) {
+    char text[MU_ENDPOINT_TEXT_SIZE];
+    snprintf(url, capacity, "%s://%s", mu_url_scheme_name(scheme),
+             mu_endpoint_format(endpoint, text));
+}
+
 static outcome try_location(search *s) {
     if (s->settings->tls)
         s->location.scheme = MU_URL_GRPCS; /* whatever a file says */
@@ -248,6 +276,9 @@ static outcome try_location(search *s) {
             continue;
         for (size_t j = 0; j < addresses.count && result == NOT_YET; j++)
             result = try_address(s, &addresses.each[j], s->location.endpoints[i].host);
+        if (result == FOUND)
+            write_url(s->session->url, sizeof s->session->url, s->location.scheme,
+                      &s->location.endpoints[i]);
     }
     return result;
 }
@@ -261,18 +292,53 @@ static bool wants_to_host(const search *s) {
     return settings->store_host == MUSTER_ON ? settings->rank <= 0 : settings->rank == 0;
 }
 
+static bool names_loopback(const mu_endpoint *endpoint) {
+    mu_address address;
+    if (mu_address_from_endpoint(&address, endpoint))
+        return mu_address_is_loopback(&address);
+    return strcasecmp(endpoint->host, "localhost") == 0;
+}
+
+/* An empty host is every address. A launcher's name for this host need not be one of them. */
+static mu_endpoint where_to_listen(const search *s) {
+    const mu_settings *settings = s->settings;
+    if (settings->store.scheme == MU_URL_NONE || settings->venue.on_loopback)
+        return (mu_endpoint){.host = "127.0.0.1"};
+    if (by_file(s))
+        return (mu_endpoint){0};
+    mu_endpoint endpoint = settings->store.endpoint;
+    if (settings->venue.is_implied && !names_loopback(&endpoint))
+        *endpoint.host = '\0';
+    if (s->needs_key)
+        endpoint.port = 0;
+    return endpoint;
+}
+
+static void locate_own_store(search *s, mu_url_scheme scheme, mu_endpoint listening) {
+    mu_store_location *location = &s->location;
+    *location =
+        (mu_store_location){.scheme = scheme, .identity = mu_server_identity(s->session->server)};
+    if (*listening.host || !by_file(s))
+        location->endpoints[location->count++] =
+            *listening.host ? listening : s->settings->store.endpoint;
+    if (!*listening.host) { /* "localhost" may mean only the family that this host lacks */
+        location->endpoints[location->count++] = (mu_endpoint){.host = "127.0.0.1"};
+        location->endpoints[location->count++] = (mu_endpoint){.host = "::1"};
+    }
+    for (size_t i = 0; i < location->count; i++)
+        location->endpoints[i].port = mu_server_port(s->session->server);
+}
+
 static outcome host(search *s) {
     const mu_settings *settings = s->settings;
     bool by_address = mu_url_has_endpoint(&settings->store);
     mu_url_scheme scheme = by_address ? settings->store.scheme : mu_default_store_scheme(settings);
-    mu_endpoint endpoint = settings->store.endpoint;
-    if (!by_address)
-        endpoint = by_file(s) ? (mu_endpoint){0} : (mu_endpoint){.host = "127.0.0.1"};
+    mu_endpoint endpoint = where_to_listen(s);
     mu_error error;
     muster_store_server *server =
         mu_server_start(scheme, &endpoint, s->session->token, settings, &error);
     if (!server) {
-        bool optional = by_address && settings->store_host != MUSTER_ON;
+        bool optional = by_address && !s->needs_key && settings->store_host != MUSTER_ON;
         if (optional && error.status == MUSTER_CONFLICT && s->port_taken == MU_NEVER)
             s->port_taken = mu_clock();
         if (optional && (error.status == MUSTER_CONFLICT || error.status == MUSTER_UNREACHABLE))
@@ -284,29 +350,25 @@ static outcome host(search *s) {
     }
     s->session->server = server;
     s->port_taken = MU_NEVER;
-    endpoint.port = mu_server_port(server);
-    s->location.scheme = scheme;
-    s->location.endpoints[0] = s->location.endpoints[1] = endpoint;
-    s->location.count = 1;
-    if (by_file(s)) { /* "localhost" may mean only the family that this host lacks */
-        strcpy(s->location.endpoints[0].host, "127.0.0.1");
-        strcpy(s->location.endpoints[s->location.count++].host, "::1");
-    }
-    s->location.identity = mu_server_identity(server);
+    locate_own_store(s, scheme, endpoint);
     if (by_file(s) &&
-        mu_store_file_publish(settings, endpoint.port, s->location.identity, s->obstacle))
+        mu_store_file_publish(settings, mu_server_port(server), s->location.identity, s->obstacle))
         return GIVE_UP;
     return NOT_YET;
 }
 
-static outcome go_round(search *s) {
+static outcome try_own_store(search *s) {
+    if (by_key(s) && !s->published &&
+        mu_store_key_publish(&s->torch, s->settings, mu_server_port(s->session->server),
+                             s->location.identity, s->obstacle) &&
+        s->needs_key)
+        return NOT_YET;
+    s->published = true;
+    return try_location(s);
+}
+
+static outcome try_url(search *s) {
     const mu_url *url = &s->settings->store;
-    if (!s->session->server && wants_to_host(s) && host(s) == GIVE_UP)
-        return GIVE_UP;
-    if (s->session->server)
-        return try_location(s);
-    if (by_file(s))
-        return mu_store_file_read(url->path, &s->location, s->obstacle) ? NOT_YET : try_location(s);
     if (!url->endpoint.port) {
         mu_error_set(s->obstacle, MUSTER_INVALID, "port 0 cannot be dialled; give the real one");
         return GIVE_UP;
@@ -314,7 +376,40 @@ static outcome go_round(search *s) {
     s->location.scheme = url->scheme;
     s->location.endpoints[0] = url->endpoint;
     s->location.count = 1;
+    s->location.identity = 0;
     return try_location(s);
+}
+
+static outcome follow_notice(search *s) {
+    bool readable = read_notice(s, &s->location, s->obstacle) == MUSTER_OK;
+    s->noticed = s->location.identity;
+    outcome result = readable && s->location.count ? try_location(s) : NOT_YET;
+    if (result != NOT_YET || by_file(s) || s->needs_key)
+        return result;
+    result = try_url(s);
+    /* If that is somebody else's store, rank 0 is about to say where ours is. */
+    return readable && result == GIVE_UP && s->obstacle->status == MUSTER_DENIED ? NOT_YET : result;
+}
+
+/* For rank 0, whose port is taken. A store that it can use there, the others can use too. */
+static outcome share_or_move(search *s) {
+    outcome result = try_url(s);
+    mu_error error;
+    if (result != GIVE_UP || read_notice(s, &s->location, &error) != MUSTER_OK)
+        return result;
+    s->needs_key = true;
+    s->port_taken = MU_NEVER;
+    return NOT_YET;
+}
+
+static outcome go_round(search *s) {
+    if (!s->session->server && wants_to_host(s) && host(s) == GIVE_UP)
+        return GIVE_UP;
+    if (s->session->server)
+        return try_own_store(s);
+    if (by_key(s) && wants_to_host(s))
+        return share_or_move(s);
+    return by_file(s) || by_key(s) ? follow_notice(s) : try_url(s);
 }
 
 /* True if the session has been closed. */
@@ -323,6 +418,46 @@ static bool rest(search *s, mu_time pause) {
     bool closed = wait_and_log(s, &s->session->closed, mu_clock() + pause);
     mu_runtime_exit(s->session->runtime);
     return closed;
+}
+
+static void describe_url(search *s) {
+    const mu_url *url = &s->settings->store;
+    char text[MU_ENDPOINT_TEXT_SIZE];
+    if (url->scheme == MU_URL_FILE)
+        snprintf(s->url, sizeof s->url, "file://%.500s", url->path);
+    else if (url->scheme == MU_URL_NONE)
+        snprintf(s->url, sizeof s->url, "%s://127.0.0.1",
+                 mu_url_scheme_name(mu_default_store_scheme(s->settings)));
+    else if (s->needs_key)
+        snprintf(s->url, sizeof s->url, "the address kept by torchrun on %s",
+                 mu_endpoint_format(&s->torch.endpoint, text));
+    else
+        snprintf(s->url, sizeof s->url, "%s://%s%s", mu_url_scheme_name(url->scheme),
+                 mu_endpoint_format(&url->endpoint, text),
+                 by_key(s) ? " (a port that follows from MASTER_PORT)"
+                 : s->settings->venue.is_implied
+                     ? " (a port that follows from the job's id, unless MASTER_PORT is set)"
+                     : "");
+}
+
+static muster_status persist(search *s) {
+    mu_error *error = s->obstacle;
+    mu_error_set(error, MUSTER_UNREACHABLE, "it has not answered");
+    for (mu_time pause = FIRST_PAUSE;; pause = mu_time_min(pause * 3 / 2, LONGEST_PAUSE)) {
+        outcome result = go_round(s);
+        if (result == FOUND)
+            return MUSTER_OK;
+        if (result == GIVE_UP)
+            return mu_error_wrap(error, "cannot use the store at %s", s->url);
+        if (rest(s, pause))
+            return mu_error_set(error, MUSTER_SHUT_DOWN,
+                                "stopped while looking for the store at %s", s->url);
+        if (mu_clock() >= s->deadline) {
+            error->status = MUSTER_TIMED_OUT;
+            return mu_error_wrap(error, "found no store at %s in %.1f s", s->url,
+                                 mu_time_seconds(s->deadline - s->began));
+        }
+    }
 }
 
 muster_status mu_session_connect(muster_store *session, bool may_host, mu_time deadline,
@@ -341,30 +476,10 @@ muster_status mu_session_connect(muster_store *session, bool may_host, mu_time d
                 .next_log = now + mu_time_min(mu_log_interval(0), (deadline - now) / 2),
                 .port_taken = MU_NEVER,
                 .obstacle = error};
-    char text[MU_ENDPOINT_TEXT_SIZE];
-    if (url->scheme == MU_URL_FILE)
-        snprintf(s.url, sizeof s.url, "file://%s", url->path);
-    else if (url->scheme == MU_URL_NONE)
-        snprintf(s.url, sizeof s.url, "%s://127.0.0.1",
-                 mu_url_scheme_name(mu_default_store_scheme(s.settings)));
-    else
-        snprintf(s.url, sizeof s.url, "%s://%s", mu_url_scheme_name(url->scheme),
-                 mu_endpoint_format(&url->endpoint, text));
-    mu_error_set(error, MUSTER_UNREACHABLE, "it has not answered");
-
-    for (mu_time pause = FIRST_PAUSE;; pause = mu_time_min(pause * 3 / 2, LONGEST_PAUSE)) {
-        outcome result = go_round(&s);
-        if (result == FOUND)
-            return MUSTER_OK;
-        if (result == GIVE_UP)
-            return mu_error_wrap(error, "cannot use the store at %s", s.url);
-        if (rest(&s, pause))
-            return mu_error_set(error, MUSTER_SHUT_DOWN,
-                                "stopped while looking for the store at %s", s.url);
-        if (mu_clock() >= deadline) {
-            error->status = MUSTER_TIMED_OUT;
-            return mu_error_wrap(error, "found no store at %s in %.1f s", s.url,
-                                 mu_time_seconds(deadline - s.began));
-        }
-    }
+    s.needs_key = by_key(&s) && !url->endpoint.port;
+    mu_torch_store_init(&s.torch, url->endpoint.host, s.settings->venue.master_port, deadline);
+    describe_url(&s);
+    muster_status status = persist(&s);
+    mu_torch_store_close(&s.torch);
+    return status;
 }

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <muster/launcher.h>
+
 #include "rpc/agent/session.h"
+#include "rpc/launcher/venue.h"
 
 /* The most that the watches of a session with no agent keep busy. They start when needed. */
 enum {
@@ -25,9 +28,11 @@ typedef struct entry_block {
 /* Room for a key in a message, which need not show all of a long one. */
 typedef char subject_text[256];
 
-static muster_status open_session(lone_session *lone, const muster_options *options,
+static muster_status open_session(lone_session *lone, const muster_options *options, bool launched,
                                   mu_error *error) {
-    if (mu_settings_read(&lone->settings, options, MU_SETTINGS_SESSION, error) ||
+    if (mu_settings_read_with(&lone->settings, options,
+                              launched ? MU_SETTINGS_HOST : MU_SETTINGS_SESSION,
+                              launched ? mu_venue_of_launched : NULL, error) ||
         mu_token_load(&lone->token, &lone->settings, error))
         return error->status;
     lone->settings.handler_threads = lone->settings.max_threads = CALLBACK_THREADS;
@@ -37,7 +42,7 @@ static muster_status open_session(lone_session *lone, const muster_options *opti
     mu_session_init(&lone->session, runtime, &lone->settings, &lone->token);
     lone->session.stands_alone = true;
     mu_time deadline = mu_time_add(mu_clock(), lone->settings.join_timeout);
-    return mu_session_connect(&lone->session, false, deadline, error);
+    return mu_session_connect(&lone->session, launched, deadline, error);
 }
 
 static void free_session(lone_session *lone) {
@@ -53,17 +58,33 @@ static void free_session(lone_session *lone) {
     free(lone);
 }
 
-muster_store *muster_store_connect(const muster_options *options) {
+static muster_store *new_session(const muster_options *options, bool launched) {
     mu_error error;
     lone_session *lone = calloc(1, sizeof *lone);
     if (!lone)
         mu_error_no_memory(&error);
-    else if (open_session(lone, options, &error) == MUSTER_OK)
+    else if (open_session(lone, options, launched, &error) == MUSTER_OK)
         return &lone->session;
     else
         free_session(lone);
     mu_report(&error);
     return NULL;
+}
+
+muster_store *muster_store_connect(const muster_options *options) {
+    return new_session(options, false);
+}
+
+muster_store *muster_launcher_meet(const muster_options *options) {
+    return new_session(options, true);
+}
+
+const char *muster_store_url(const muster_store *store) {
+    return store ? store->url : "";
+}
+
+muster_store_server *muster_store_hosted(const muster_store *store) {
+    return store ? store->server : NULL;
 }
 
 void muster_store_free(muster_store *store) {

@@ -22,10 +22,10 @@ static void write_endpoint(FILE *file, const mu_settings *settings, mu_endpoint 
 /* Which address the others can reach is not known here, so they get all, and the identity tells
  * them when one leads somewhere else. */
 static void write_addresses(FILE *file, const mu_settings *settings, int port) {
-    if (*settings->advertise.host)
+    if (*settings->advertise.host && !settings->venue.on_loopback)
         write_endpoint(file, settings, settings->advertise, port);
     struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces) != 0) {
+    if (settings->venue.on_loopback || getifaddrs(&interfaces) != 0) {
         write_endpoint(file, settings, (mu_endpoint){.host = "127.0.0.1"}, port);
         return;
     }
@@ -62,7 +62,8 @@ muster_status mu_store_file_publish(const mu_settings *settings, int port, uint6
     return error->status;
 }
 
-static muster_status read_line(char *line, mu_store_location *location, mu_error *error) {
+muster_status mu_store_location_read_line(mu_store_location *location, char *line,
+                                          mu_error *error) {
     mu_url url;
     line[strcspn(line, "\r\n")] = '\0';
     if (strncmp(line, "id ", 3) == 0) {
@@ -88,7 +89,7 @@ muster_status mu_store_file_read(const char *path, mu_store_location *location, 
     char line[2 * MU_ENDPOINT_TEXT_SIZE];
     muster_status status = MUSTER_OK;
     while (!status && location->count < MU_MAX_STORE_ENDPOINTS && fgets(line, sizeof line, file))
-        status = read_line(line, location, error);
+        status = mu_store_location_read_line(location, line, error);
     fclose(file);
     if (!status && !location->count)
         return mu_error_set(error, MUSTER_UNREACHABLE, "the file holds no store's address");

@@ -18,10 +18,8 @@ typedef struct mu_store_location {
     uint64_t identity; /* of the server that is meant, or 0 for whichever answers */
 } mu_store_location;
 
-/* Of a store whose URL the user has not chosen. */
-static inline mu_url_scheme mu_default_store_scheme(const mu_settings *settings) {
-    return settings->tls ? MU_URL_GRPCS : MU_URL_TCP;
-}
+/* Adds what a line of the file says, and cuts its newline off. There must be room. */
+muster_status mu_store_location_read_line(mu_store_location *location, char *line, mu_error *error);
 
 /* Replaces the settings' store file in one step, listing the addresses of this host. */
 muster_status mu_store_file_publish(const mu_settings *settings, int port, uint64_t identity,

@@ -174,6 +174,11 @@ static muster_status take_name(mu_settings *settings, const char *text, mu_error
     return mu_name_check("worker", text, error);
 }
 
+static muster_status take_role(mu_settings *settings, const char *text, mu_error *error) {
+    mu_name_copy(settings->role, text);
+    return mu_name_check("role", text, error);
+}
+
 static muster_status take_port_range(mu_settings *settings, const char *text, mu_error *error) {
     const char *dash = strchrnul(text, '-');
     mu_text first = {text, (size_t)(dash - text)};
@@ -248,6 +253,7 @@ static const mu_keyword log_levels[] = {{"off", MUSTER_LOG_OFF},
 #define FIELD(field, FIELD, reader)                                                                \
     "option " #field, "MUSTER_" #FIELD, offsetof(muster_options, field), MU_SETTINGS_##reader
 #define INTEGER(low, high) .kind = &integer, .lowest = (low), .highest = (high)
+#define INDEX .kind = &optional_integer, .highest = MU_MAX_WORLD_SIZE - 1
 #define KEYWORD(list, words) .kind = &enumeration, .keywords = (list), .form = (words)
 #define SWITCH KEYWORD(automatic_switches + 1, "on or off")
 #define TIMEOUT .kind = &timeout, .form = MU_DURATION_FORM " (above zero), or none"
@@ -269,11 +275,15 @@ static const option table[] = {
     {FIELD(job, JOB, SESSION), TEXT(take_job)},
     {FIELD(join_timeout, JOIN_TIMEOUT, SESSION), TIMEOUT},
     {FIELD(liveness_timeout, LIVENESS_TIMEOUT, SESSION), TIMEOUT},
+    {FIELD(store_host, STORE_HOST, HOST), KEYWORD(automatic_switches, "auto, yes or no")},
     {FIELD(name, NAME, AGENT), TEXT(take_name)},
-    {FIELD(rank, RANK, AGENT), .kind = &optional_integer, .highest = MU_MAX_WORLD_SIZE - 1},
+    {FIELD(rank, RANK, AGENT), INDEX},
     {FIELD(world_size, WORLD_SIZE, AGENT), INTEGER(1, MU_MAX_WORLD_SIZE), .yields = is_elastic},
     {FIELD(elastic, ELASTIC, AGENT), SWITCH, .yields = has_world_size},
-    {FIELD(store_host, STORE_HOST, AGENT), KEYWORD(automatic_switches, "auto, yes or no")},
+    {FIELD(role, ROLE, AGENT), TEXT(take_role)},
+    {FIELD(role_index, ROLE_INDEX, AGENT), INDEX},
+    {FIELD(local_rank, LOCAL_RANK, AGENT), INDEX},
+    {FIELD(replica, REPLICA, AGENT), INDEX},
     {FIELD(transport, TRANSPORT, AGENT), KEYWORD(transports, "auto, tcp, shm or grpc")},
     {FIELD(max_pipes, MAX_PIPES, AGENT), INTEGER(2, INT_MAX)},
     {FIELD(mesh, MESH, AGENT), SWITCH},

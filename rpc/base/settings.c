@@ -30,6 +30,7 @@ static int default_max_pipes(void) {
 static void settle_session(mu_settings *settings, const muster_options *merged) {
     if (!*settings->job)
         mu_name_copy(settings->job, "default");
+    settings->store_host = OR(merged->store_host, MUSTER_AUTO);
     settings->join_timeout = time_or(merged->join_timeout, MU_SECOND * 30 * 60);
     settings->liveness_timeout = time_or(merged->liveness_timeout, 30 * MU_SECOND);
 }
@@ -48,7 +49,7 @@ static void settle_calls(mu_settings *settings, const muster_options *merged) {
 
 static muster_status settle_identity(mu_settings *settings, const muster_options *merged,
                                      const muster_options *given, mu_error *error) {
-    bool has_store = settings->store.scheme != MU_URL_NONE;
+    bool has_store = settings->store.scheme != MU_URL_NONE || settings->venue.is_implied;
     bool elastic = merged->elastic == MUSTER_ON;
     if (elastic && given->world_size)
         return mu_error_set(error, MUSTER_INVALID,
@@ -76,7 +77,6 @@ static muster_status settle_identity(mu_settings *settings, const muster_options
     settings->rank = has_store ? -1 : 0;
     if (merged->rank.set)
         settings->rank = merged->rank.value;
-    settings->store_host = OR(merged->store_host, MUSTER_AUTO);
     mu_name_copy(settings->logger.source, settings->name);
     if (!elastic && settings->rank >= settings->world_size)
         return mu_error_set(error, MUSTER_INVALID,
@@ -85,6 +85,16 @@ static muster_status settle_identity(mu_settings *settings, const muster_options
                             SOURCE(rank), settings->rank, settings->world_size,
                             settings->world_size - 1, SOURCE(world_size));
     return MUSTER_OK;
+}
+
+static void settle_place(mu_settings *settings, const muster_options *merged) {
+    if (!*settings->role)
+        mu_name_copy(settings->role, "worker");
+    settings->role_index = merged->role_index.set ? merged->role_index.value : -1;
+    settings->local_rank = settings->world_size == 1 ? 0 : -1;
+    if (merged->local_rank.set)
+        settings->local_rank = merged->local_rank.value;
+    settings->replica = merged->replica.set ? merged->replica.value : 0;
 }
 
 static muster_status settle_pipes(mu_settings *settings, const muster_options *merged,
@@ -136,11 +146,18 @@ static muster_status settle_agent(mu_settings *settings, const muster_options *m
     if (settle_identity(settings, merged, given, error) != MUSTER_OK ||
         settle_pipes(settings, merged, given, error) != MUSTER_OK)
         return error->status;
+    settle_place(settings, merged);
     return settle_threads(settings, merged, given, error);
 }
 
 muster_status mu_settings_read(mu_settings *settings, const muster_options *options,
                                mu_settings_scope scope, mu_error *error) {
+    return mu_settings_read_with(settings, options, scope, NULL, error);
+}
+
+muster_status mu_settings_read_with(mu_settings *settings, const muster_options *options,
+                                    mu_settings_scope scope, mu_settings_completer complete,
+                                    mu_error *error) {
     static const muster_options unset;
     const muster_options *given = OR(options, &unset);
     for (size_t i = 0; i < mu_countof(given->reserved); i++)
@@ -152,7 +169,8 @@ muster_status mu_settings_read(mu_settings *settings, const muster_options *opti
 
     *settings = (mu_settings){0};
     muster_options merged;
-    if (mu_options_merge(&merged, settings, given, scope, error) != MUSTER_OK)
+    if (mu_options_merge(&merged, settings, given, scope, error) != MUSTER_OK ||
+        (complete && complete(settings, &merged, error) != MUSTER_OK))
         return error->status;
     settings->auth = merged.auth != MUSTER_OFF;
     settings->logger.level = OR(merged.log, MUSTER_LOG_WARNING);
@@ -165,6 +183,11 @@ muster_status mu_settings_read(mu_settings *settings, const muster_options *opti
     if (mu_security_settle(settings, &merged, given, scope, error) != MUSTER_OK)
         return error->status;
 
+    if (settings->venue.is_implied) {
+        if (settings->store.scheme == MU_URL_NONE)
+            settings->store.scheme = mu_default_store_scheme(settings);
+        return MUSTER_OK;
+    }
     bool alone = settings->world_size == 1;
     if (mu_url_has_endpoint(&settings->store) && !settings->store.endpoint.port && !alone)
         return mu_error_set(error, MUSTER_INVALID,

@@ -16,6 +16,7 @@ enum {
 typedef enum mu_settings_scope {
     MU_SETTINGS_SERVER,  /* authentication, TLS and logging */
     MU_SETTINGS_SESSION, /* and store, job, join_timeout and liveness_timeout */
+    MU_SETTINGS_HOST,    /* and store_host, for a session that may host its store */
     MU_SETTINGS_AGENT,   /* everything */
 } mu_settings_scope;
 
@@ -38,6 +39,14 @@ typedef struct mu_rare_texts {
     char bytes[3072];
 } mu_rare_texts;
 
+/* How the workers find a store whose URL nobody gave. */
+typedef struct mu_venue {
+    bool is_implied;  /* the store's URL follows from the launcher's variables */
+    bool on_loopback; /* all the workers are on this host */
+    int master_port;  /* where PyTorch's TCPStore may answer on the store's host, or 0; if the
+                       * store's  own port is 0, it is sure to */
+} mu_venue;
+
 /* Holds no pointer but the logger's, and strings that are unset are empty. */
 typedef struct mu_settings {
     mu_url store; /* MU_URL_NONE for a job of one */
@@ -45,6 +54,11 @@ typedef struct mu_settings {
     int rank;       /* -1 to have one assigned */
     int world_size; /* 0 for an elastic job */
     muster_switch store_host;
+    mu_venue venue;
+
+    mu_name role;
+    int role_index, local_rank; /* -1 if unknown */
+    int replica;
 
     bool auth;
     char token[1024], token_file[PATH_MAX];
@@ -75,6 +89,19 @@ typedef struct mu_settings {
 /* `options` may be NULL. An error names the option or variable, its value and the accepted form. */
 muster_status mu_settings_read(mu_settings *settings, const muster_options *options,
                                mu_settings_scope scope, mu_error *error);
+
+/* Fills in what neither an option nor its variable gave, before the defaults do. Of an implied
+ * store at an address it leaves the scheme open. */
+typedef muster_status (*mu_settings_completer)(mu_settings *settings, muster_options *merged,
+                                               mu_error *error);
+muster_status mu_settings_read_with(mu_settings *settings, const muster_options *options,
+                                    mu_settings_scope scope, mu_settings_completer complete,
+                                    mu_error *error);
+
+/* Of a store whose URL the user has not chosen. */
+static inline mu_url_scheme mu_default_store_scheme(const mu_settings *settings) {
+    return settings->tls ? MU_URL_GRPCS : MU_URL_TCP;
+}
 
 /* NULL if it is unset. */
 static inline const char *mu_settings_text(const mu_settings *settings, mu_rare_text which) {

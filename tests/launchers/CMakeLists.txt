@@ -1,0 +1,23 @@
+# Jobs that other launchers start. The script `optional` beside this runs real torchrun and Slurm.
+
+muster_test(launchers_variables SOURCES variables.c environment.c ../support/check.c
+            LIBRARIES muster_internal)
+muster_test(launchers_meetings SOURCES meetings.c environment.c torch_store.c
+            LIBRARIES muster_test_support)
+
+add_executable(launched_worker worker.c)
+target_link_libraries(launched_worker PRIVATE muster::muster)
+
+if(MUSTER_BUILD_EXAMPLES)
+  muster_test(launchers_mpi SOURCES mpi.c LIBRARIES jobs_support)
+  target_compile_definitions(launchers_mpi PRIVATE WORKER="$<TARGET_FILE:launched_worker>")
+  add_dependencies(launchers_mpi launched_worker)
+endif()
+
+if(MUSTER_WITH_GRPC AND NOT MUSTER_SANITIZE MATCHES "thread")
+  add_test(NAME launchers_tls COMMAND launchers_meetings */grpc)
+  set_tests_properties(launchers_tls PROPERTIES TIMEOUT 600 FIXTURES_REQUIRED certificates)
+  add_dependencies(launchers_meetings muster_grpc)
+  target_link_libraries(launchers_meetings PRIVATE test_certificates)
+  target_compile_definitions(launchers_meetings PRIVATE WITH_TLS)
+endif()
