@@ -126,6 +126,9 @@ static void note_death(mu_peer *peer, const char *cause) {
     mu_error why;
     mu_error_set(&why, MUSTER_DIED, "worker \"%s\" (rank %d) died: %s", peer->name, peer->rank,
                  cause);
+    /* The store's word can come before the end of the pipe. */
+    if (peer->pipe && peer->pipe->state >= MU_PIPE_OPEN && mu_peer_engaged(peer))
+        peer->core->counters.pipes_broken++;
     depart(peer, &why, MUSTER_MAY_HAVE_RUN);
 }
 
