@@ -9,6 +9,12 @@
 #include "rpc/grpc/sockets.h"
 #include "rpc/grpc/stream.h"
 
+/* In milliseconds. */
+enum {
+    CONNECT_TIMEOUT = 20000, /* gRPC's own */
+    WATCH_INTERVAL = 100,
+};
+
 typedef struct dial {
     mu_stream stream;
     mu_site *site;
@@ -16,7 +22,8 @@ typedef struct dial {
     mu_grpc_sockets sockets;
     mu_endpoint target;
 
-    mu_grpc_tag greeted, ended;
+    mu_grpc_tag greeted, ended, watched;
+    bool hurried; /* the pump will wait no longer */
     grpc_metadata_array headers, trailers;
     grpc_status_code status;
     grpc_slice details;
@@ -111,11 +118,38 @@ static void on_greeted(mu_grpc_tag *tag, bool ok) {
     mu_stream_drop(&mu_container(tag, dial, greeted)->stream);
 }
 
+/* If a channel is destroyed while it waits for the server's first frame, and that then comes, gRPC
+ * 1.51 keeps the socket for ever. So a closed dial stays until its attempt has ended either way. */
+static grpc_connectivity_state outlast_attempt(dial *self) {
+    grpc_connectivity_state state = grpc_channel_check_connectivity_state(self->channel, 0);
+    if (state == GRPC_CHANNEL_CONNECTING && !self->hurried) {
+        self->stream.holds++;
+        grpc_channel_watch_connectivity_state(
+            self->channel, state,
+            gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                         gpr_time_from_millis(WATCH_INTERVAL, GPR_TIMESPAN)),
+            self->stream.pump->queue, &self->watched);
+    }
+    return state;
+}
+
+static void on_watched(mu_grpc_tag *tag, bool ok) {
+    dial *self = mu_container(tag, dial, watched);
+    outlast_attempt(self);
+    mu_stream_drop(&self->stream);
+}
+
+static void hurry(mu_tenant *tenant) {
+    dial *self = mu_container(tenant, dial, stream.tenant);
+    self->hurried = true;
+    grpc_call_cancel(self->stream.call, NULL);
+}
+
 static bool on_close(mu_stream *stream) {
-    grpc_channel *channel = mu_container(stream, dial, stream)->channel;
     mu_pump_release(stream->pump, true);
     /* A server that is about to stop makes the channel idle, and still carries the call. */
-    return stream->heard || grpc_channel_check_connectivity_state(channel, 0) == GRPC_CHANNEL_READY;
+    return stream->heard ||
+           outlast_attempt(mu_container(stream, dial, stream)) == GRPC_CHANNEL_READY;
 }
 
 static void destroy(mu_stream *stream) {
@@ -140,6 +174,8 @@ static grpc_channel *open_channel(mu_site *site, const mu_address *address, cons
     mu_grpc_arguments arguments;
     mu_stream_arguments(&arguments);
     mu_grpc_arguments_add(&arguments, GRPC_ARG_MINIMAL_STACK, 1);
+    /* A channel is for one attempt, and is gone before it would make another. */
+    mu_grpc_arguments_add(&arguments, GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, CONNECT_TIMEOUT);
     return mu_credentials_channel(site->credentials, target, host, &arguments.all);
 }
 
@@ -165,6 +201,7 @@ mu_link *mu_site_dial(mu_site *site, const mu_address *address, const char *name
     mu_grpc_sockets_claim(&self->sockets);
     self->greeted.done = on_greeted;
     self->ended.done = on_ended;
+    self->watched.done = on_watched;
     self->examined.tag.done = on_examined;
 
     mu_pump *pump = mu_pump_acquire(site->pump->loop, error); /* it exists, so this cannot fail */
@@ -173,6 +210,7 @@ mu_link *mu_site_dial(mu_site *site, const mu_address *address, const char *name
                     grpc_channel_create_call(self->channel, NULL, 0, pump->queue,
                                              grpc_slice_from_static_string(MU_STREAM_METHOD), NULL,
                                              MU_GRPC_FOR_EVER, NULL));
+    stream->tenant.abort = hurry;
     grpc_op greeting = {.op = GRPC_OP_RECV_INITIAL_METADATA,
                         .data.recv_initial_metadata = {&self->headers}};
     grpc_op end = {.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
