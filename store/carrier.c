@@ -1,5 +1,7 @@
 #include "store/carrier.h"
 
+#include "store/redis/module.h"
+
 static mu_transport *listen_by_tcp(mu_loop *loop, const mu_tcp_options *options,
                                    const mu_settings *settings, mu_address *listening,
                                    mu_error *error) {
@@ -15,7 +17,9 @@ static mu_link *dial_by_tcp(mu_loop *loop, const mu_address *address, const char
 }
 
 muster_status mu_carrier_find(mu_carrier *carrier, mu_url_scheme scheme, mu_error *error) {
-    if (scheme == MU_URL_TCP) {
+    if (scheme == MU_URL_REDIS && !mu_redis_load(error))
+        return error->status;
+    if (scheme == MU_URL_TCP || scheme == MU_URL_REDIS) {
         *carrier = (mu_carrier){listen_by_tcp, dial_by_tcp, mu_tcp_ends};
         return MUSTER_OK;
     }

@@ -277,7 +277,7 @@ static muster_store_server *start_at(const char *text, const muster_options *opt
     mu_url url;
     if (mu_url_parse(&url, text, error))
         return NULL;
-    if (!mu_url_has_endpoint(&url)) {
+    if (!mu_url_has_endpoint(&url) || url.scheme == MU_URL_REDIS) {
         mu_error_set(error, MUSTER_INVALID,
                      "a store listens at tcp://HOST:PORT, or for gRPC at grpc:// or grpcs://");
         return NULL;
@@ -297,7 +297,8 @@ muster_store_server *muster_store_server_start(const char *url, const muster_opt
     mu_error error;
     muster_store_server *server = start_at(url, options, &error);
     if (!server) {
-        mu_error_wrap(&error, "cannot host a store at %.300s", url);
+        char shown[MU_URL_DISPLAY_SIZE];
+        mu_error_wrap(&error, "cannot host a store at %s", mu_url_display(url, shown));
         mu_report(&error);
     }
     return server;

@@ -28,7 +28,7 @@ MUSTER_API muster_status muster_launcher_read(muster_launcher *launcher);
 MUSTER_API muster_store *muster_launcher_meet(const muster_options *options);
 
 /* Where the session reached its store, fit for MUSTER_STORE on this host; "" before it has. Lives
- * as long as the session. */
+ * as long as the session. A redis:// URL comes with its password. */
 MUSTER_API const char *muster_store_url(const muster_store *store);
 
 /* The server that this session hosts and owns, or NULL. */

@@ -9,12 +9,12 @@
  * at the URL and leaves the key as well if it can, and the others try both. */
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "rpc/agent/session.h"
 #include "rpc/agent/store_key.h"
 #include "store/carrier.h"
 #include "store/client.h"
+#include "store/redis/module.h"
 #include "store/server.h"
 
 #define FIRST_PAUSE MU_MILLISECOND
@@ -64,6 +64,10 @@ static bool by_file(const search *s) {
     return s->settings->store.scheme == MU_URL_FILE;
 }
 
+static bool by_redis(const search *s) {
+    return s->settings->store.scheme == MU_URL_REDIS;
+}
+
 static bool by_key(const search *s) {
     return s->settings->venue.master_port != 0;
 }
@@ -76,7 +80,7 @@ static bool may_be_stale(const search *s) {
 static void on_failed(mu_store *store, const mu_error *error) {
     attempt *trial = store->owner;
     *trial->search->obstacle = *error;
-    trial->search->met_stranger = mu_store_client_met_stranger(store);
+    trial->search->met_stranger = !by_redis(trial->search) && mu_store_client_met_stranger(store);
     bool hung_up = error->status == MUSTER_DISCONNECTED && trial->connected != MU_NEVER;
     if (hung_up)
         mu_error_set(trial->search->obstacle, MUSTER_DISCONNECTED,
@@ -169,8 +173,9 @@ static void await_handshake(search *s, attempt *trial) {
         bool connected = trial->connected != MU_NEVER;
         if (connected)
             mu_error_set(s->obstacle, MUSTER_UNREACHABLE,
-                         "what answers is no Muster store, or one that is stopped or out of "
-                         "descriptors: it takes the connection and says nothing");
+                         "what answers is no %s, or one that is stopped or out of "
+                         "descriptors: it takes the connection and says nothing",
+                         by_redis(s) ? "Redis server" : "Muster store");
         else if (now - dialled >= LONGEST_PAUSE)
             mu_error_set(s->obstacle, MUSTER_UNREACHABLE,
                          "the connection is neither taken nor refused; check the address and any "
@@ -188,7 +193,7 @@ static void await_handshake(search *s, attempt *trial) {
 }
 
 /* Locked. */
-static void shake_hands(search *s, mu_link *link) {
+static void shake_hands(search *s, mu_link *link, const mu_address *address) {
     muster_store *session = s->session;
     attempt trial = {
         .search = s, .agenda = &mu_runtime_loop(session->runtime)->agenda, .connected = MU_NEVER};
@@ -202,7 +207,9 @@ static void shake_hands(search *s, mu_link *link) {
                                        .on_failed = on_failed,
                                        .owner = &trial};
     mu_random(options.nonce, sizeof options.nonce);
-    mu_store *store = mu_store_client_new(link, &options);
+    mu_store *store = by_redis(s) ? mu_redis_open(link, &options, mu_runtime_loop(session->runtime),
+                                                  &s->settings->store, address)
+                                  : mu_store_client_new(link, &options);
     if (!store) {
         mu_error_no_memory(s->obstacle);
         return;
@@ -245,7 +252,7 @@ static outcome try_address(search *s, const mu_address *address, const char *hos
         link = s->carrier.dial(mu_runtime_loop(session->runtime), address, host, s->settings,
                                s->obstacle);
     if (link)
-        shake_hands(s, link);
+        shake_hands(s, link, address);
     bool found = session->backend != NULL;
     mu_runtime_exit(session->runtime);
     if (found)
@@ -287,16 +294,9 @@ static bool wants_to_host(const search *s) {
     const mu_settings *settings = s->settings;
     if (settings->store.scheme == MU_URL_NONE)
         return s->may_host;
-    if (!s->may_host || settings->store_host == MUSTER_OFF)
+    if (!s->may_host || by_redis(s) || settings->store_host == MUSTER_OFF)
         return false;
     return settings->store_host == MUSTER_ON ? settings->rank <= 0 : settings->rank == 0;
-}
-
-static bool names_loopback(const mu_endpoint *endpoint) {
-    mu_address address;
-    if (mu_address_from_endpoint(&address, endpoint))
-        return mu_address_is_loopback(&address);
-    return strcasecmp(endpoint->host, "localhost") == 0;
 }
 
 /* An empty host is every address. A launcher's name for this host need not be one of them. */
@@ -307,7 +307,7 @@ static mu_endpoint where_to_listen(const search *s) {
     if (by_file(s))
         return (mu_endpoint){0};
     mu_endpoint endpoint = settings->store.endpoint;
-    if (settings->venue.is_implied && !names_loopback(&endpoint))
+    if (settings->venue.is_implied && !mu_endpoint_is_loopback(&endpoint))
         *endpoint.host = '\0';
     if (s->needs_key)
         endpoint.port = 0;

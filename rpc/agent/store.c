@@ -80,7 +80,10 @@ muster_store *muster_launcher_meet(const muster_options *options) {
 }
 
 const char *muster_store_url(const muster_store *store) {
-    return store ? store->url : "";
+    if (!store || !*store->url)
+        return "";
+    const mu_url *given = &store->settings->store;
+    return given->scheme == MU_URL_REDIS ? given->login.url : store->url;
 }
 
 muster_store_server *muster_store_hosted(const muster_store *store) {

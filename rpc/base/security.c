@@ -45,7 +45,7 @@ static muster_status settle_tls(mu_settings *settings, mu_url_scheme scheme,
     settings->tls = who != NULL;
     if (!who)
         return MUSTER_OK;
-    if (scheme == MU_URL_TCP || scheme == MU_URL_GRPC)
+    if (scheme == MU_URL_TCP || scheme == MU_URL_GRPC || scheme == MU_URL_REDIS)
         return mu_error_set(error, MUSTER_INVALID,
                             "%s asks for TLS, but a %s:// store is in the clear; use grpcs://, or "
                             "for TLS at the front door alone set MUSTER_GRPC_CERTIFICATE and "

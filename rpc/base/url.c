@@ -1,19 +1,25 @@
 #include "rpc/base/url.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "rpc/base/parse.h"
 
-#define URL_FORM "use tcp://HOST:PORT or file://PATH, or for gRPC grpc:// or grpcs://HOST:PORT"
+#define URL_FORM                                                                                   \
+    "use tcp://HOST:PORT or file://PATH, redis://HOST, or for gRPC grpc:// or grpcs://HOST:PORT"
+#define REDIS_FORM "use redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], percent-encoded"
 #define ENDPOINT_FORM "use HOST or HOST:PORT, with an IPv6 address in brackets"
 
-static const mu_keyword schemes[] = {{"tcp", MU_URL_TCP},
-                                     {"file", MU_URL_FILE},
-                                     {"grpc", MU_URL_GRPC},
-                                     {"grpcs", MU_URL_GRPCS},
-                                     {NULL, 0}};
+enum {
+    REDIS_PORT = 6379
+};
+
+static const mu_keyword schemes[] = {{"tcp", MU_URL_TCP},     {"file", MU_URL_FILE},
+                                     {"grpc", MU_URL_GRPC},   {"grpcs", MU_URL_GRPCS},
+                                     {"redis", MU_URL_REDIS}, {NULL, 0}};
 
 static mu_text between(const char *start, const char *end) {
     return (mu_text){start, (size_t)(end - start)};
@@ -100,14 +106,70 @@ static const char *split_file(mu_url *url, mu_text rest) {
     return mu_text_copy(url->path, sizeof url->path, rest) ? NULL : "has a path that is too long";
 }
 
+static const char *percent_decode(char *to, size_t capacity, mu_text text) {
+    for (const char *at = text.start, *end = at + text.size; at < end; at++, to++) {
+        if (--capacity == 0)
+            return "has a user or a password that is too long";
+        *to = *at;
+        if (*at != '%')
+            continue;
+        if (end - at < 3 || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
+            return "has a % without two hexadecimal digits after it (a % itself is %25)";
+        *to = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+        if (!*to)
+            return "has a zero byte in its user or its password";
+        at += 2;
+    }
+    *to = '\0';
+    return NULL;
+}
+
+/* One word alone is a password, as it is to redis-cli. */
+static const char *split_login(mu_redis_login *login, mu_text text) {
+    const char *colon = memchr(text.start, ':', text.size);
+    const char *fault =
+        colon ? percent_decode(login->user, sizeof login->user, between(text.start, colon)) : NULL;
+    mu_text password = colon ? between(colon + 1, text.start + text.size) : text;
+    return fault ? fault : percent_decode(login->password, sizeof login->password, password);
+}
+
+static const char *split_redis(mu_url *url, const char *text, const char *rest) {
+    url->login = (mu_redis_login){0};
+    if (!mu_text_copy(url->login.url, sizeof url->login.url, (mu_text){text, strlen(text)}))
+        return "is too long";
+    const char *at = strrchr(rest, '@');
+    const char *fault = at ? split_login(&url->login, between(rest, at)) : NULL;
+    if (fault)
+        return fault;
+    const char *host = at ? at + 1 : rest, *slash = strchrnul(host, '/');
+    if (*slash && slash[1] &&
+        !mu_parse_integer((mu_text){slash + 1, strlen(slash + 1)}, INT_MAX, &url->login.database))
+        return "has a database that is not a number";
+    fault = split_endpoint(&url->endpoint, between(host, slash));
+    if (!fault && *host != '[' && strchr(url->endpoint.host, ':'))
+        return "needs brackets around its IPv6 address";
+    if (url->endpoint.port < 0)
+        url->endpoint.port = REDIS_PORT;
+    return fault;
+}
+
+static bool looks_like_redis(const char *text) {
+    mu_text scheme = between(text, strchrnul(text, ':'));
+    return text[scheme.size] && (mu_text_is(scheme, "redis") || mu_text_is(scheme, "rediss"));
+}
+
 static const char *split_url(mu_url *url, const char *text) {
     const char *separator = strstr(text, "://");
     int scheme;
     if (!separator)
         return "has no scheme";
+    if (mu_text_is(between(text, separator), "rediss"))
+        return "asks for Redis over TLS, which Muster does not speak";
     if (!mu_parse_keyword(between(text, separator), schemes, &scheme))
         return "has an unknown scheme";
     *url = (mu_url){.scheme = (mu_url_scheme)scheme};
+    if (scheme == MU_URL_REDIS)
+        return split_redis(url, text, separator + 3);
     mu_text rest = {separator + 3, strlen(separator + 3)};
     return scheme == MU_URL_FILE ? split_file(url, rest) : split_host_and_port(url, rest);
 }
@@ -119,14 +181,23 @@ const char *mu_url_scheme_name(mu_url_scheme scheme) {
     return keyword->word;
 }
 
+/* What comes before an @ may be a password. So may any part of a Redis URL that is mistyped. */
+const char *mu_url_display(const char *text, char shown[MU_URL_DISPLAY_SIZE]) {
+    const char *at = strrchr(text, '@');
+    if (looks_like_redis(text))
+        snprintf(shown, MU_URL_DISPLAY_SIZE, "%.*s://...", (int)strcspn(text, ":"), text);
+    else
+        snprintf(shown, MU_URL_DISPLAY_SIZE, "%s%.300s", at ? "..." : "", at ? at : text);
+    return shown;
+}
+
 muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error) {
     if (!text)
         return mu_error_set(error, MUSTER_INVALID, "the URL is NULL; " URL_FORM);
     const char *fault = split_url(url, text);
     if (!fault)
         return MUSTER_OK;
-    /* What comes before an @ may be a password. */
-    const char *at = strrchr(text, '@');
-    return mu_error_set(error, MUSTER_INVALID, "\"%s%.300s\" %s; " URL_FORM, at ? "..." : "",
-                        at ? at : text, fault);
+    char shown[MU_URL_DISPLAY_SIZE];
+    return mu_error_set(error, MUSTER_INVALID, "\"%s\" %s; %s", mu_url_display(text, shown), fault,
+                        looks_like_redis(text) ? REDIS_FORM : URL_FORM);
 }

@@ -19,19 +19,34 @@ typedef enum mu_url_scheme {
     MU_URL_FILE,
     MU_URL_GRPC,
     MU_URL_GRPCS,
+    MU_URL_REDIS,
 } mu_url_scheme;
+
+/* The user and the password are decoded, and empty if they were not given. */
+typedef struct mu_redis_login {
+    char user[256], password[1024];
+    int database;
+    char url[2560]; /* as given, so never for a message */
+} mu_redis_login;
 
 typedef struct mu_url {
     mu_url_scheme scheme;
     mu_endpoint endpoint; /* all but file; port 0 is accepted, for listening */
-    char path[PATH_MAX];  /* file */
+    union {
+        char path[PATH_MAX];  /* file */
+        mu_redis_login login; /* redis */
+    };
 } mu_url;
 
 enum {
-    MU_ENDPOINT_TEXT_SIZE = 272
+    MU_ENDPOINT_TEXT_SIZE = 272,
+    MU_URL_DISPLAY_SIZE = 320,
 };
 
 muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error);
+
+/* Any text that was given as a URL, cut short and less whatever may be a password. For messages. */
+const char *mu_url_display(const char *text, char shown[MU_URL_DISPLAY_SIZE]);
 
 /* "tcp", "grpcs" and so on. Not for MU_URL_NONE. */
 const char *mu_url_scheme_name(mu_url_scheme scheme);

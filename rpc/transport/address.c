@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 static bool is_v4(const mu_address *address) {
@@ -106,6 +107,13 @@ bool mu_address_same_host(const mu_address *a, const mu_address *b) {
 bool mu_address_is_loopback(const mu_address *address) {
     return is_v4(address) ? ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
                           : IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+bool mu_endpoint_is_loopback(const mu_endpoint *endpoint) {
+    mu_address address;
+    if (mu_address_from_endpoint(&address, endpoint))
+        return mu_address_is_loopback(&address);
+    return strcasecmp(endpoint->host, "localhost") == 0;
 }
 
 bool mu_address_is_link_local(const mu_address *address) {

@@ -53,6 +53,9 @@ bool mu_address_is_loopback(const mu_address *address);
 bool mu_address_is_link_local(const mu_address *address);
 bool mu_address_is_wildcard(const mu_address *address);
 
+/* By number or as "localhost", and not just by what a name resolves to. */
+bool mu_endpoint_is_loopback(const mu_endpoint *endpoint);
+
 /* Whether this host could listen on it. Sends nothing. */
 bool mu_address_is_local(const mu_address *address);
 

@@ -1,6 +1,7 @@
 # The store: what every backend must do, the native one's own limits, and the public API.
 
-add_library(store_fixture STATIC fixture.c)
+# loops.c is linked only into the programs whose backend asks for it.
+add_library(store_fixture STATIC fixture.c loops.c)
 target_link_libraries(store_fixture PUBLIC muster_internal PkgConfig::CMOCKA)
 
 # A backend is one file that implements backend.h.

@@ -4,6 +4,7 @@
 #include "store/client.h"
 #include "store/server.h"
 #include "tests/store/fixture.h"
+#include "tests/store/loops.h"
 
 #ifdef CERTIFICATES
 #include "tests/tls/certificates.h"
@@ -19,8 +20,6 @@ static mu_settings settings;
 static mu_carrier carrier;
 static muster_store_server *server;
 static mu_address address;
-static mu_loop steady, freezable;
-static bool is_frozen;
 
 void backend_start(void) {
     mu_error error;
@@ -34,9 +33,7 @@ void backend_start(void) {
     assert_non_null(server);
     endpoint.port = mu_server_port(server);
     assert_true(mu_address_from_endpoint(&address, &endpoint));
-    assert_int_equal(mu_loop_init(&steady, &error), MUSTER_OK);
-    assert_int_equal(mu_loop_init(&freezable, &error), MUSTER_OK);
-    is_frozen = false;
+    loops_start();
 }
 
 void backend_stop(void) {
@@ -45,30 +42,13 @@ void backend_stop(void) {
 }
 
 void backend_finish(void) {
-    mu_loop_destroy(&steady);
-    mu_loop_destroy(&freezable);
+    loops_finish();
 }
 
 mu_store *backend_open(const char *job, mu_time liveness_timeout) {
-    mu_loop *loop = liveness_timeout == MU_NEVER ? &steady : &freezable;
+    mu_loop *loop = loop_for(liveness_timeout);
     mu_error error;
     mu_link *link = carrier.dial(loop, &address, "127.0.0.1", &settings, &error);
     assert_non_null(link);
     return open_native_client(link, &loop->agenda, &token, job, liveness_timeout);
-}
-
-void backend_turn(void) {
-    bool happened = mu_loop_turn(&steady);
-    if (!is_frozen)
-        happened |= mu_loop_turn(&freezable);
-    if (!happened && mu_loop_rest(&steady))
-        mu_loop_sleep(&steady, mu_clock() + MU_MILLISECOND);
-}
-
-mu_time backend_now(void) {
-    return mu_clock();
-}
-
-void backend_freeze(bool frozen) {
-    is_frozen = frozen;
 }

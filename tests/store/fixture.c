@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "store/client.h"
-
 static session *last_session;
 static question *last_question;
 
@@ -187,20 +185,27 @@ static void on_failed(mu_store *store, const mu_error *error) {
     *(int *)store->owner = -1;
 }
 
+mu_store_client_options opening_options(mu_agenda *agenda, const char *job,
+                                        mu_time liveness_timeout, int *result) {
+    return (mu_store_client_options){.agenda = agenda,
+                                     .job = job,
+                                     .liveness_timeout = liveness_timeout,
+                                     .on_ready = on_ready,
+                                     .on_failed = on_failed,
+                                     .owner = result};
+}
+
+mu_store *await_opening(mu_store *store, const int *result) {
+    UNTIL(!store || *result);
+    if (store && *result < 0)
+        store->ops->free(store);
+    return *result > 0 ? store : NULL;
+}
+
 mu_store *open_native_client(mu_link *link, mu_agenda *agenda, const mu_token *token,
                              const char *job, mu_time liveness_timeout) {
     int result = 0;
-    mu_store_client_options options = {.agenda = agenda,
-                                       .token = token,
-                                       .job = job,
-                                       .liveness_timeout = liveness_timeout,
-                                       .on_ready = on_ready,
-                                       .on_failed = on_failed,
-                                       .owner = &result};
-    mu_store *store = mu_store_client_new(link, &options);
-    /* NOLINTNEXTLINE(clang-diagnostic-for-loop-analysis): the callbacks set `result` */
-    UNTIL(!store || result);
-    if (result < 0)
-        store->ops->free(store);
-    return result > 0 ? store : NULL;
+    mu_store_client_options options = opening_options(agenda, job, liveness_timeout, &result);
+    options.token = token;
+    return await_opening(mu_store_client_new(link, &options), &result);
 }

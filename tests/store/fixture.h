@@ -13,7 +13,14 @@
 #include <cmocka.h>
 
 #include "rpc/wire/token.h"
+#include "store/client.h"
 #include "tests/store/backend.h"
+
+/* Seconds, for a timeout that is meant to expire. A backend whose server is another process sets a
+ * longer one. */
+#ifndef LIVENESS
+#define LIVENESS 1
+#endif
 
 /* What came back, as text: "key=value", a bare key if it is missing, "name:rank" for a live member
  * with ":left" or ":dead" after any other, each followed by a space. */
@@ -85,6 +92,11 @@ void await_end(session *observer, const char *name);
     check_answer(asked, status, expected, __FILE__, __LINE__)
 void check_answer(question *asked, muster_status status, const char *expected, const char *file,
                   int line);
+
+/* For backend_open(): a client's options, and the wait until it has set `result` through them. */
+mu_store_client_options opening_options(mu_agenda *agenda, const char *job,
+                                        mu_time liveness_timeout, int *result);
+mu_store *await_opening(mu_store *store, const int *result);
 
 /* For the native backends: backend_open() over this link. */
 mu_store *open_native_client(mu_link *link, mu_agenda *agenda, const mu_token *token,

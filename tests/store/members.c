@@ -82,27 +82,29 @@ static void a_waiting_lookup_gets_the_next_incarnation(void **state) {
 }
 
 static void a_silent_worker_dies_and_learns_that_it_was_expelled(void **state) {
-    session *a = member("a", 0, 0), *sleeper = open_session("demo", MU_SECOND);
+    session *a = member("a", 0, 0), *sleeper = open_session("demo", LIVENESS * MU_SECOND);
     assert_gives(claim(sleeper, "sleeper", 1, 0), "sleeper:1 ");
     ASK(a, MU_STORE_LOOKUP, .key = "sleeper");
     question *wait = SUBMIT(sleeper, MU_STORE_WAIT, .key = "k");
     assert_true(is_pending(wait));
+    char cause[32];
+    snprintf(cause, sizeof cause, "silent for %d s", LIVENESS);
     backend_freeze(true);
     UNTIL(*a->news);
-    assert_answer(SUBMIT(a, MU_STORE_LOOKUP, .key = "sleeper"), MUSTER_DIED, "silent for 1 s");
+    assert_answer(SUBMIT(a, MU_STORE_LOOKUP, .key = "sleeper"), MUSTER_DIED, cause);
     backend_freeze(false);
-    assert_answer(wait, MUSTER_EXPELLED, "silent for 1 s");
+    assert_answer(wait, MUSTER_EXPELLED, cause);
     assert_int_equal(sleeper->loss.status, MUSTER_EXPELLED);
 }
 
 static void heartbeats_keep_an_idle_worker_alive_and_are_not_counted(void **state) {
-    session *a = open_session("demo", MU_SECOND);
+    session *a = open_session("demo", LIVENESS * MU_SECOND);
     assert_gives(claim(a, "a", 0, 2), "a:0 ");
     question *join = arrive(a, "");
     uint64_t bytes = a->store->bytes;
     progress(join);
     mu_time began = backend_now();
-    UNTIL(backend_now() - began > 3 * MU_SECOND / 2);
+    UNTIL(backend_now() - began > LIVENESS * MU_SECOND + MU_SECOND / 2);
     assert_int_equal(a->store->operations, 2);
     assert_int_equal(a->store->bytes, bytes);
     assert_true(is_pending(join));

@@ -13,13 +13,18 @@ enum {
 };
 
 muster_options job_options;
+const store_keeper *job_keeper;
 
+static bool is_kept;
 static muster_store_server *store;
 static muster_agent *workers[MAX_WORKERS];
 static int added, joined;
 
 void job_open(muster_options options) {
-    if (!options.store) {
+    if (!options.store && job_keeper) {
+        job_keeper->start(&options);
+        is_kept = true;
+    } else if (!options.store) {
         store = muster_store_server_start("tcp://127.0.0.1:0", NULL);
         require(store);
         options.store = muster_store_server_url(store);
@@ -77,6 +82,9 @@ void job_remove(int index) {
 }
 
 void job_stop_store(void) {
+    if (is_kept)
+        job_keeper->stop();
+    is_kept = false;
     muster_store_server_free(store);
     store = NULL;
 }
@@ -86,6 +94,8 @@ int job_store_port(void) {
 }
 
 bool job_store_has(const char *name) {
+    if (is_kept)
+        return job_keeper->has(name);
     return muster_store_server_drain(store, 0.001) == MUSTER_TIMED_OUT &&
            strstr(muster_last_error()->message, name);
 }
@@ -105,6 +115,8 @@ void job_reset(void) {
 void job_finish(muster_status expected, const char *phrase) {
     job_run(muster_shutdown, expected, phrase);
     job_abandon();
+    if (is_kept)
+        job_keeper->drain();
     if (store)
         assert_ok(muster_store_server_drain(store, PATIENCE));
 }

@@ -14,6 +14,15 @@
 /* What job_add() gives each worker. */
 extern muster_options job_options;
 
+/* A store other than the native one. A program that sets this before its tests runs them there. */
+typedef struct store_keeper {
+    void (*start)(muster_options *options);
+    void (*stop)(void);
+    bool (*has)(const char *name);
+    void (*drain)(void); /* waits until nothing is left of any job */
+} store_keeper;
+extern const store_keeper *job_keeper;
+
 /* Hosts a store, unless the options name one, and adds no worker. */
 void job_open(muster_options options);
 

@@ -35,11 +35,11 @@ static _Noreturn void run_and_check_for_leaks(void (*function)(void)) {
 
     /* libuv and the sanitizers keep a few descriptors and threads from their first use on. */
     int threads = process_threads();
-    job_open(OPTIONS(0));
+    muster_store_server *first = muster_store_server_start("tcp://127.0.0.1:0", NULL);
+    require(first);
     if (SANITIZED)
         threads = process_threads() - 1; /* less the store's */
-    job_stop_store();
-    job_options = OPTIONS(0);
+    muster_store_server_free(first);
     int descriptors = process_descriptors(), sockets = process_sockets();
     bool uses_grpc = over_grpc();
 
