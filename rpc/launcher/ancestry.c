@@ -20,6 +20,16 @@ static FILE *open_entry(int pid, const char *entry) {
     return fopen(path, "re");
 }
 
+/* As much as fits. */
+static bool read_entry(int pid, const char *entry, char *text, size_t capacity) {
+    FILE *file = open_entry(pid, entry);
+    if (!file)
+        return false;
+    text[fread(text, 1, capacity - 1, file)] = '\0';
+    fclose(file);
+    return true;
+}
+
 static uint64_t number_after_name(const char *text, int field) {
     for (int passed = NAME_FIELD; text && passed < field; passed++)
         text = strchr(text + 1, ' ');
@@ -28,12 +38,9 @@ static uint64_t number_after_name(const char *text, int field) {
 
 bool mu_ancestor_next(mu_ancestor *ancestor) {
     int pid = ancestor->pid ? ancestor->parent : getppid();
-    FILE *file = pid > 0 ? open_entry(pid, "stat") : NULL;
-    if (!file)
-        return false;
     char line[1024];
-    line[fread(line, 1, sizeof line - 1, file)] = '\0';
-    fclose(file);
+    if (pid <= 0 || !read_entry(pid, "stat", line, sizeof line))
+        return false;
     const char *open = strchr(line, '('), *close = strrchr(line, ')');
     if (!open || !close)
         return false;
@@ -59,4 +66,9 @@ bool mu_ancestor_shares(const mu_ancestor *ancestor, const char *variable) {
     free(entry);
     fclose(file);
     return shares;
+}
+
+bool mu_ancestor_title_has(const mu_ancestor *ancestor, const char *text) {
+    char title[128];
+    return read_entry(ancestor->pid, "cmdline", title, sizeof title) && strstr(title, text);
 }

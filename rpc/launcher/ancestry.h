@@ -18,4 +18,7 @@ bool mu_ancestor_next(mu_ancestor *ancestor);
 /* Whether it was started with the value that this variable has here. False if that is hidden. */
 bool mu_ancestor_shares(const mu_ancestor *ancestor, const char *variable);
 
+/* Whether the first word of its command line, which it may have rewritten, holds `text`. */
+bool mu_ancestor_title_has(const mu_ancestor *ancestor, const char *text);
+
 #endif

@@ -20,16 +20,16 @@ typedef struct dialect {
 
 static const dialect dialects[MU_LAUNCHER_NONE] = {
     [MU_LAUNCHER_TORCHRUN] = {"torchrun", "RANK", "TORCHELASTIC_RUN_ID", "WORLD_SIZE", "LOCAL_RANK",
-                              "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+                              "LOCAL_WORLD_SIZE", .job = "TORCHELASTIC_RUN_ID"},
     [MU_LAUNCHER_OPEN_MPI] = {"openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
                               "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-                              "OMPI_COMM_WORLD_LOCAL_SIZE", "PMIX_NAMESPACE"},
+                              "OMPI_COMM_WORLD_LOCAL_SIZE", .job = "PMIX_NAMESPACE"},
     [MU_LAUNCHER_MPICH] = {"mpich", "PMI_RANK", "PMI_SIZE", "PMI_SIZE", "MPI_LOCALRANKID",
                            "MPI_LOCALNRANKS", .starter = "hydra_pmi_proxy"},
     [MU_LAUNCHER_MPICH_BY_PORT] = {"mpich", "PMI_ID", "PMI_PORT", NULL, "MPI_LOCALRANKID",
                                    "MPI_LOCALNRANKS", .starter = "hydra_pmi_proxy"},
     [MU_LAUNCHER_ENVIRONMENT] = {"environment", "RANK", "WORLD_SIZE", "WORLD_SIZE", "LOCAL_RANK",
-                                 "LOCAL_WORLD_SIZE"},
+                                 "LOCAL_WORLD_SIZE", .job = NULL},
     /* A batch script has SLURM_PROCID and SLURM_NTASKS too, but belongs to no step. */
     [MU_LAUNCHER_SLURM] = {"slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS",
                            "SLURM_LOCALID", .starter = "slurmstepd"},
@@ -52,12 +52,28 @@ muster_status mu_launcher_number(const char *name, int lowest, int highest, int 
 
 /* Choosing the innermost. */
 
-static bool is_present(mu_launcher_kind kind) {
-    if (!mu_launcher_variable(dialects[kind].rank) || !mu_launcher_variable(dialects[kind].witness))
+/* A script that was submitted from a step inherits that step's variables. */
+static bool is_in_batch_script(void) {
+    const char *environment = mu_launcher_variable("ENVIRONMENT");
+    if (!environment || strcmp(environment, "BATCH") != 0)
         return false;
-    /* The shell of salloc is a step of its own kind, with an id that no int holds. */
-    const char *step = kind == MU_LAUNCHER_SLURM ? mu_launcher_variable("SLURM_STEP_ID") : NULL;
-    return !step || mu_parse_integer(mu_text_trim(step), INT_MAX, &(int){0});
+    for (mu_ancestor above = {0}; mu_ancestor_next(&above);)
+        if (strcmp(above.name, dialects[MU_LAUNCHER_SLURM].starter) == 0)
+            return mu_ancestor_title_has(&above, ".batch]");
+    return false;
+}
+
+/* The shell of salloc is a step of its own kind, with an id that no int holds. */
+static bool is_in_step_of_srun(void) {
+    const char *step = mu_launcher_variable("SLURM_STEP_ID");
+    return (!step || mu_parse_integer(mu_text_trim(step), INT_MAX, &(int){0})) &&
+           !is_in_batch_script();
+}
+
+static bool is_present(mu_launcher_kind kind) {
+    return mu_launcher_variable(dialects[kind].rank) &&
+           mu_launcher_variable(dialects[kind].witness) &&
+           (kind != MU_LAUNCHER_SLURM || is_in_step_of_srun());
 }
 
 static bool same_value(const char *a, const char *b) {

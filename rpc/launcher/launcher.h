@@ -1,5 +1,5 @@
 /* Which launcher started this process, and what its variables say. Reads the environment, and /proc
- * only if several launchers have left theirs. Keeps no state: any thread may call it. */
+ * only where that is ambiguous. Keeps no state: any thread may call it. */
 #ifndef MU_LAUNCHER_LAUNCHER_H
 #define MU_LAUNCHER_LAUNCHER_H
 

@@ -1,9 +1,14 @@
 # Jobs that other launchers start. The script `optional` beside this runs real torchrun and Slurm.
 
-muster_test(launchers_variables SOURCES variables.c environment.c ../support/check.c
-            LIBRARIES muster_internal)
-muster_test(launchers_meetings SOURCES meetings.c environment.c torch_store.c
-            LIBRARIES muster_test_support)
+add_library(launchers_environment STATIC environment.c)
+target_include_directories(launchers_environment PRIVATE ${PROJECT_SOURCE_DIR}
+                                                         ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(launchers_environment PUBLIC PkgConfig::CMOCKA)
+
+muster_test(launchers_variables SOURCES variables.c ../support/check.c
+            LIBRARIES launchers_environment muster_internal)
+muster_test(launchers_meetings SOURCES meetings.c torch_store.c
+            LIBRARIES launchers_environment muster_test_support)
 
 add_executable(launched_worker worker.c)
 target_link_libraries(launched_worker PRIVATE muster::muster)

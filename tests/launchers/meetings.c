@@ -185,7 +185,7 @@ static void workers_meet_if_a_process_group_ends_between_their_joins(void) {
         make_agents("");
         int checks = torch_store_checks();
         start_join(first);
-        assert_eventually(first ? torch_store_checks() > checks : *torch_store_value(STORE_KEY));
+        assert_eventually(torch_store_checks() > checks);
         torch_store_stop();
         meet();
         part();
