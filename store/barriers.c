@@ -346,6 +346,33 @@ const char *mu_meeting_progress(const mu_meeting *meeting) {
     return progress->text;
 }
 
+static void survey_meeting(const mu_meeting *meeting, mu_survey *survey) {
+    const barrier *gate = meeting->barrier;
+    const mu_epoch *epoch = gate->epoch;
+    mu_survey_begin_entry(survey, gate->name);
+    for (size_t i = 0; i < gate->size; i++) {
+        const char *name = gate->participants[i].name;
+        mu_survey_add_worker(survey, name, has_arrived(meeting, mu_seat_by_name(epoch, name)));
+    }
+    for (size_t rank = 0; !gate->size && rank < epoch->rank_limit; rank++) {
+        const mu_seat *seat = epoch->ranks[rank];
+        if (mu_seat_is_live(seat))
+            mu_survey_add_worker(survey, seat->member.name, has_arrived(meeting, seat));
+    }
+    mu_survey_end_entry(survey);
+}
+
+void mu_barriers_survey(const mu_epoch *epoch, mu_survey *survey) {
+    for (mu_table_node *each = NULL; (each = mu_table_next(&epoch->barriers, each));) {
+        const barrier *gate = mu_container(each, barrier, node);
+        mu_list_each (node, &gate->meetings) {
+            const mu_meeting *meeting = mu_container(node, mu_meeting, node);
+            if (!is_join(gate) && !meeting->failure)
+                survey_meeting(meeting, survey);
+        }
+    }
+}
+
 muster_status mu_serve_give_up(mu_guest *guest, const mu_wire_request *request, mu_error *error) {
     const mu_wait *wait = mu_wait_find(guest, request->target);
     if (wait && wait->meeting) {

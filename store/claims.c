@@ -31,7 +31,7 @@ static muster_status check_claim(const mu_guest *guest, const mu_wire_request *r
     const Mu__Store__Member *claim = request->member;
     if (guest->seat)
         return mu_error_set(error, MUSTER_INVALID, "this session has joined already");
-    if (!claim || strlen(claim->address) >= MU_ADDRESS_SIZE || request->number < 0 ||
+    if (!claim || strlen(claim->address) >= MU_ADDRESS_SIZE || strlen(claim->host) > MUSTER_MAX_NAME || request->number < 0 ||
         request->number > MU_MAX_WORLD_SIZE)
         return mu_error_set(error, MUSTER_INVALID, "the claim is malformed");
     int limit = request->number ? (int)request->number : MU_MAX_WORLD_SIZE;
@@ -123,6 +123,9 @@ static void enrol(mu_guest *guest, mu_seat *seat, char *name) {
     guest->name = name;
     guest->rank = seat->member.rank;
     guest->seat = seat;
+    const mu_service_options *options = &service->options;
+    if (guest->job->member_count++ == 0 && options->on_run)
+        guest->job->run = options->on_run(options->run_context, guest->job->name);
 }
 
 /* It is likely the worker that the others are waiting for. They are told the cause, not the remedy.
@@ -188,6 +191,8 @@ void mu_guest_depart(mu_guest *guest, const char *cause) {
         return;
     mu_epoch *epoch = seat->epoch;
     guest->seat = NULL;
+    if (--guest->job->member_count == 0 && guest->job->run)
+        guest->service->options.on_run_end(guest->job->run);
     mu_seat_vacate(seat, epoch->sealed ? NULL : cause);
     mu_members_announce(seat);
     mu_barriers_note_departure(seat);

@@ -30,7 +30,7 @@ static const Mu__Store__Request__Kind wire_kinds[] = {
 #define KIND(name) [MU_STORE_##name] = MU__STORE__REQUEST__KIND__##name
     KIND(SET),           KIND(GET),   KIND(ADD),   KIND(COMPARE_SET), KIND(DELETE),  KIND(LIST),
     KIND(WAIT),          KIND(WATCH), KIND(CLAIM), KIND(LOOKUP),      KIND(MEMBERS), KIND(ARRIVE),
-    KIND(WATCH_MEMBERS), KIND(VOTE),  KIND(LEAVE), KIND(PROGRESS),    KIND(GIVE_UP),
+    KIND(WATCH_MEMBERS), KIND(VOTE),  KIND(LEAVE), KIND(PROGRESS),    KIND(GIVE_UP), KIND(SURVEY),
 #undef KIND
 };
 
@@ -125,6 +125,8 @@ static mu_member read_member(const Mu__Store__Member *member) {
         .name = member->name,
         .address = member->address,
         .cause = member->cause,
+        .host = member->host,
+        .pid = member->pid,
         .rank = member->rank,
         .incarnation = member->incarnation,
         .sequence = member->sequence,
@@ -249,6 +251,9 @@ static void write_request(Mu__Store__Request *request, Mu__Store__Member *member
         member->address = (char *)operation->member->address;
         member->rank = operation->member->rank;
         member->incarnation = operation->member->incarnation;
+        member->pid = operation->member->pid;
+        if (operation->member->host)
+            member->host = (char *)operation->member->host;
         request->member = member;
     }
 }

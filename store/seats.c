@@ -110,14 +110,17 @@ mu_seat *mu_seat_take(mu_epoch *epoch, const Mu__Store__Member *member) {
     size_t rank = (size_t)member->rank;
     size_t name_size = strlen(member->name) + 1;
     size_t address_size = strlen(member->address) + 1;
-    mu_seat *seat =
-        make_room_for_rank(epoch, rank) ? malloc(sizeof *seat + name_size + address_size) : NULL;
+    size_t host_size = strlen(member->host) + 1;
+    size_t size = sizeof(mu_seat) + name_size + address_size + host_size;
+    mu_seat *seat = make_room_for_rank(epoch, rank) ? malloc(size) : NULL;
     if (!seat)
         return NULL;
     *seat = (mu_seat){
         .member = MU__STORE__MEMBER__INIT, .epoch = epoch, .holds_name = true, .holds_rank = true};
     seat->member.name = memcpy(seat->strings, member->name, name_size);
     seat->member.address = memcpy(seat->strings + name_size, member->address, address_size);
+    seat->host = memcpy(seat->strings + name_size + address_size, member->host, host_size);
+    seat->pid = member->pid;
     seat->member.cause = seat->cause;
     seat->member.rank = member->rank;
     seat->member.incarnation = member->incarnation;

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "rpc/base/record.h"
 #include "rpc/base/security.h"
 #include "store/carrier.h"
 #include "store/service.h"
@@ -28,6 +29,7 @@ struct muster_store_server {
     mu_token token;
     mu_logger logger;
     char url[sizeof "grpcs://" + MU_ENDPOINT_TEXT_SIZE];
+    char local_url[sizeof "grpcs://" + MU_ENDPOINT_TEXT_SIZE]; /* never a wildcard */
     int port;
     uint64_t identity;
     pid_t process;
@@ -171,6 +173,15 @@ static void draw_random(void *context, void *bytes, size_t size) {
     mu_random(bytes, size);
 }
 
+static void *record_run(void *context, const char *job) {
+    const muster_store_server *server = context;
+    return mu_record_leave(server->local_url, job);
+}
+
+static void erase_run(void *record) {
+    mu_record_remove(record);
+}
+
 static muster_status open_service(muster_store_server *server, mu_url_scheme scheme,
                                   const mu_endpoint *endpoint, const mu_settings *settings,
                                   mu_error *error) {
@@ -199,6 +210,11 @@ static muster_status open_service(muster_store_server *server, mu_url_scheme sch
     server->port = actual.port;
     snprintf(server->url, sizeof server->url, "%s://%s", mu_url_scheme_name(scheme),
              mu_endpoint_format(&actual, text));
+    mu_address numeric;
+    if (mu_address_from_endpoint(&numeric, &actual) && mu_address_is_wildcard(&numeric))
+        strcpy(actual.host, "localhost");
+    snprintf(server->local_url, sizeof server->local_url, "%s://%s", mu_url_scheme_name(scheme),
+             mu_endpoint_format(&actual, text));
     mu_random(&server->identity, sizeof server->identity);
     server->identity |= 1;
     server->service = mu_service_new(&(mu_service_options){
@@ -208,6 +224,9 @@ static muster_status open_service(muster_store_server *server, mu_url_scheme sch
         .random = draw_random,
         .is_public = !mu_address_is_loopback(&listening),
         .identity = server->identity,
+        .on_run = record_run,
+        .on_run_end = erase_run,
+        .run_context = server,
     });
     return server->service ? MUSTER_OK : mu_error_no_memory(error);
 }

@@ -174,6 +174,7 @@ static mu_request_handler *const handlers[] = {
     [MU__STORE__REQUEST__KIND__PROGRESS] = serve_progress,
     [MU__STORE__REQUEST__KIND__GIVE_UP] = mu_serve_give_up,
     [MU__STORE__REQUEST__KIND__LEAVE] = mu_serve_leave,
+    [MU__STORE__REQUEST__KIND__SURVEY] = mu_serve_survey,
 };
 
 static void on_message(mu_channel *channel, const ProtobufCMessage *message, size_t wire_size) {

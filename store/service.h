@@ -18,6 +18,11 @@ typedef struct mu_service_options {
     bool is_public;            /* for clients: whether the links come from beyond loopback */
     uint64_t identity;         /* for clients: tells this service from others */
     mu_time handshake_timeout; /* 0 for 10 s */
+
+    /* Optional. A job has gained its first member; and, unless that gave NULL, lost its last. */
+    void *(*on_run)(void *context, const char *job);
+    void (*on_run_end)(void *run);
+    void *run_context;
 } mu_service_options;
 
 typedef struct mu_service_census {

@@ -40,6 +40,8 @@ typedef struct mu_job {
     mu_name name;
     mu_hosting hosting;
     size_t guest_count;
+    size_t member_count; /* in all its epochs */
+    void *run;           /* the host's, while it has members */
     struct mu_epoch *current;
 
     /* Here and not in an epoch, because a guest with no seat carries on into the next. */
@@ -60,6 +62,8 @@ typedef struct mu_seat {
     mu_list followers; /* guests that have looked it up */
     uint64_t voted;    /* the last round in which it did, or 0 */
     char cause[64];    /* of its death */
+    char *host;
+    int pid;
     char strings[];
 } mu_seat;
 
@@ -246,17 +250,33 @@ mu_request_handler mu_serve_lookup, mu_serve_members, mu_serve_watch_members;
 void mu_members_announce(mu_seat *seat);
 void mu_members_forget_guest(mu_guest *guest);
 
+/* survey.c */
+
+/* A survey's entries. They are written twice: first with nowhere to put them, to be measured. */
+typedef struct mu_survey {
+    Mu__Store__Entry *entries;
+    char *text;
+    size_t count, size;
+} mu_survey;
+
+mu_request_handler mu_serve_survey;
+void mu_survey_begin_entry(mu_survey *survey, const char *key);
+void mu_survey_add_worker(mu_survey *survey, const char *name, bool arrived);
+void mu_survey_end_entry(mu_survey *survey);
+
 /* barriers.c */
 
 mu_request_handler mu_serve_arrive, mu_serve_give_up;
 const char *mu_meeting_progress(const mu_meeting *meeting);
 void mu_barriers_note_departure(const mu_seat *seat);
+void mu_barriers_survey(const mu_epoch *epoch, mu_survey *survey);
 void mu_barriers_destroy(mu_epoch *epoch);
 
 /* votes.c */
 
 mu_request_handler mu_serve_vote;
 const char *mu_votes_progress(mu_epoch *epoch);
+void mu_votes_survey(const mu_epoch *epoch, mu_survey *survey);
 void mu_votes_note_departure(const mu_seat *seat);
 
 #endif

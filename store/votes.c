@@ -90,3 +90,18 @@ const char *mu_votes_progress(mu_epoch *epoch) {
              mu_roll_finish(&roll, epoch->live_count - epoch->vote_count));
     return progress->text;
 }
+
+void mu_votes_survey(const mu_epoch *epoch, mu_survey *survey) {
+    bool begun = false;
+    for (size_t rank = 0; rank < epoch->rank_limit && !begun; rank++)
+        begun = mu_seat_is_live(epoch->ranks[rank]) && epoch->ranks[rank]->voted;
+    if (!begun || epoch->sealed)
+        return;
+    mu_survey_begin_entry(survey, "");
+    for (size_t rank = 0; rank < epoch->rank_limit; rank++) {
+        const mu_seat *seat = epoch->ranks[rank];
+        if (mu_seat_is_live(seat))
+            mu_survey_add_worker(survey, seat->member.name, seat->voted == epoch->round);
+    }
+    mu_survey_end_entry(survey);
+}

@@ -2,8 +2,10 @@
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# Tests use a token of their own, never the user's file.
-set(MUSTER_TEST_ENVIRONMENT MUSTER_TOKEN=muster-test-token MUSTER_BIN=${PROJECT_BINARY_DIR}/bin)
+# Tests use a token and a runtime directory of their own, never the user's.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/tests/runtime)
+set(MUSTER_TEST_ENVIRONMENT MUSTER_TOKEN=muster-test-token MUSTER_BIN=${PROJECT_BINARY_DIR}/bin
+                            XDG_RUNTIME_DIR=${PROJECT_BINARY_DIR}/tests/runtime)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 # muster_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...]): one cmocka program.

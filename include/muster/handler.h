@@ -56,7 +56,8 @@ MUSTER_API const char *muster_request_function(const muster_request *request);
 MUSTER_API muster_agent *muster_request_agent(const muster_request *request);
 
 /* Whether the request came through a front door, this worker's or another's, and so from someone
- * who need not hold the job's token. Its caller is then the worker whose door it was. */
+ * who need not hold the job's token. Its caller is then the worker whose door it was. Also true for
+ * an inspector's call, whose caller is named "muster.visitor." and a number. */
 MUSTER_API bool muster_request_from_outside(const muster_request *request);
 
 /* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never quite 0, which as a timeout

@@ -2,6 +2,7 @@
 #include "rpc/agent/agent.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <muster/counters.h>
 
@@ -22,24 +23,31 @@ const char *muster_version(void) {
     return MU_VERSION;
 }
 
+muster_status mu_agent_start(muster_agent *agent, mu_error *error) {
+    mu_runtime *runtime = agent->runtime = mu_runtime_new(&agent->settings, error);
+    if (!runtime)
+        return error->status;
+    uname(&agent->machine);
+    mu_core_init(&agent->core, &(mu_core_host){.agenda = &mu_runtime_loop(runtime)->agenda,
+                                               .scheduler = mu_runtime_scheduler(runtime),
+                                               .settings = &agent->settings,
+                                               .token = &agent->token,
+                                               .random = mu_random,
+ .name = agent->machine.nodename, .pid = getpid()});
+    mu_session_init(&agent->session, runtime, &agent->settings, &agent->token);
+    return MUSTER_OK;
+}
+
 static muster_status prepare(muster_agent *agent, const muster_options *options, mu_error *error) {
     if (mu_settings_read_with(&agent->settings, options, MU_SETTINGS_AGENT, mu_venue_of_workers,
                               error) != MUSTER_OK ||
         mu_token_load(&agent->token, &agent->settings, error) != MUSTER_OK ||
         mu_door_open(agent, error) != MUSTER_OK)
         return error->status;
-    mu_runtime *runtime = agent->runtime = mu_runtime_new(&agent->settings, error);
-    if (!runtime) {
-        mu_door_free(agent->door);
-        return error->status;
-    }
-    mu_core_init(&agent->core, &(mu_core_host){.agenda = &mu_runtime_loop(runtime)->agenda,
-                                               .scheduler = mu_runtime_scheduler(runtime),
-                                               .settings = &agent->settings,
-                                               .token = &agent->token,
-                                               .random = mu_random});
-    mu_session_init(&agent->session, runtime, &agent->settings, &agent->token);
-    return MUSTER_OK;
+    if (mu_agent_start(agent, error) == MUSTER_OK)
+        return MUSTER_OK;
+    mu_door_free(agent->door);
+    return error->status;
 }
 
 muster_agent *muster_agent_new(const muster_options *options) {

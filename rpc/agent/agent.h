@@ -3,6 +3,8 @@
 #ifndef MU_AGENT_AGENT_H
 #define MU_AGENT_AGENT_H
 
+#include <sys/utsname.h>
+
 #include <muster/call.h>
 
 #include "rpc/agent/session.h"
@@ -26,6 +28,7 @@ struct muster_agent {
     mu_core core;
     muster_store session;
     struct mu_door *door; /* or NULL */
+    struct utsname machine;
     mu_token token;
     mu_settings settings;
 };
@@ -41,6 +44,9 @@ static inline muster_status mu_agent_check(const muster_agent *agent, const char
     mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
     return MUSTER_INVALID;
 }
+
+/* With the settings and the token in place, starts the runtime and readies the rest. */
+muster_status mu_agent_start(muster_agent *agent, mu_error *error);
 
 /* Takes the lock, unless mu_agent_check() refuses. */
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error);

@@ -85,7 +85,7 @@ static muster_status find_worker(muster_agent *agent, const mu_store_operation *
         mu_peer_get(core, core->name);
     /* A wait is often for a worker's successor, which only the store can be sure of. */
     const mu_peer *peer = query->wait ? NULL : known_peer(core, query);
-    if (peer && peer->state == MU_PEER_LIVE) {
+    if (peer && peer->state == MU_PEER_LIVE && !peer->is_visitor) {
         if (worker)
             mu_worker_describe(worker, peer->name, peer->rank, peer->incarnation);
         return mu_agent_exit(agent, MUSTER_OK, NULL);

@@ -57,7 +57,7 @@ void mu_core_announce_closing(mu_core *core) {
 void mu_core_stop(mu_core *core, const mu_error *why) {
     if (core->state == MU_CORE_STOPPED)
         return;
-    bool member = core->state != MU_CORE_NEW && !core->departure.released;
+    bool member = core->state != MU_CORE_NEW && !core->is_visitor && !core->departure.released;
     core->state = MU_CORE_STOPPED;
     core->stopped = *why;
     mu_peer_each (peer, core)

@@ -19,6 +19,8 @@ typedef struct mu_core_host {
     mu_settings *settings; /* the core puts the worker's name in its logger */
     const mu_token *token;
     void (*random)(void *bytes, size_t size);
+    const char *name; /* of the machine, or NULL */
+    int pid;
 } mu_core_host;
 
 /* In order: a core only moves down this list. */
@@ -42,6 +44,7 @@ struct mu_core {
     mu_name name;
     int rank;
     uint64_t incarnation, sequence, epoch;
+    bool is_visitor; /* it makes calls like a member, and the store does not know it */
 
     mu_table peers, functions, calls, requests;
     mu_peer *latest_peer; /* most calls go where the last one did */

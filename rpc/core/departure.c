@@ -6,6 +6,7 @@
 #include "rpc/core/peer.h"
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
+#include "rpc/core/visitor.h"
 
 /* A worker that is parting accepts no dial, so one silent pipe must not keep the news from all. */
 #define PARTING_GRACE (500 * MU_MILLISECOND)
@@ -196,7 +197,10 @@ static void on_timer(mu_timer *timer) {
 }
 
 static void on_grace(mu_timer *timer) {
-    mu_departure_poke(mu_container(timer, mu_core, departure.grace));
+    mu_core *core = mu_container(timer, mu_core, departure.grace);
+    if (core->state == MU_CORE_PARTING)
+        mu_visitor_dismiss_all(core);
+    mu_departure_poke(core);
 }
 
 void mu_departure_init(mu_core *core) {

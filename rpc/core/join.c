@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "rpc/core/peer.h"
+#include "rpc/core/visitor.h"
 
 void mu_join_stop(mu_core *core, const mu_error *why) {
     mu_join *join = &core->join;
@@ -145,18 +145,32 @@ void mu_join_init(mu_core *core) {
     mu_timer_init(&core->join.mesh_timer, check_mesh);
 }
 
-void mu_join_start(mu_core *core, mu_store *store, mu_transport *transport) {
-    const mu_settings *settings = core->host.settings;
+static void attach(mu_core *core, mu_store *store, mu_transport *transport) {
     core->store = store;
     core->transport = transport;
     store->owner = core;
     store->on_member = on_member;
     store->on_lost = on_lost;
     mu_pool_listen(core);
+}
+
+void mu_join_visit(mu_core *core, mu_store *store, mu_transport *transport) {
+    attach(core, store, transport);
+    mu_visitor_name(core->name, core->incarnation);
+    core->is_visitor = true;
+    core->state = MU_CORE_MEMBER;
+    mu_event_set(core->host.agenda, &core->join.done);
+}
+
+void mu_join_start(mu_core *core, mu_store *store, mu_transport *transport) {
+    const mu_settings *settings = core->host.settings;
+    attach(core, store, transport);
     mu_member member = {.name = settings->name,
                         .address = transport->address,
                         .rank = settings->rank,
-                        .incarnation = core->incarnation};
+                        .incarnation = core->incarnation,
+                        .host = core->host.name,
+                        .pid = core->host.pid};
     mu_store_operation claim = {
         .kind = MU_STORE_CLAIM, .member = &member, .number = settings->world_size};
     ask(core, &claim, on_claimed);

@@ -21,6 +21,9 @@ void mu_join_init(mu_core *core);
 /* Takes the transport. */
 void mu_join_start(mu_core *core, mu_store *store, mu_transport *transport);
 
+/* Instead of joining: the core may call at once, as a visitor. Takes the transport. */
+void mu_join_visit(mu_core *core, mu_store *store, mu_transport *transport);
+
 /* A peer's pipe has opened, or with `failure` will not. */
 void mu_join_meshed(mu_peer *peer, const mu_error *failure);
 

@@ -5,6 +5,7 @@
 #include "proto/pipe.pb-c.h"
 #include "rpc/base/protobuf.h"
 #include "rpc/core/patrol.h"
+#include "rpc/core/visitor.h"
 #include "rpc/wire/handshake.h"
 
 /* How long a connection may take to show the token. A real dialler that was too slow tries again.
@@ -158,6 +159,7 @@ static muster_status send_hello(mu_pipe *pipe, mu_error *error) {
     hello.callee_name = pipe->peer->name;
     hello.callee_incarnation = pipe->peer->incarnation;
     hello.conversation = pipe->peer->conversation;
+    hello.visitor = core->is_visitor;
     pipe->state = MU_PIPE_INTRODUCED;
     return introduce(pipe, &hello.base, error);
 }
@@ -199,7 +201,7 @@ static muster_status take_welcome(mu_pipe *pipe, mu_error *error) {
 
 static mu_peer *identify(mu_core *core, const Mu__Pipe__Hello *hello, mu_error *error) {
     const char *job = core->host.settings->job;
-    if (hello->callee_incarnation != core->incarnation || hello->epoch != core->epoch ||
+    if (hello->callee_incarnation != core->incarnation || (!hello->visitor && hello->epoch != core->epoch) ||
         strcmp(hello->job, job) != 0 || strcmp(hello->callee_name, core->name) != 0) {
         mu_error_set(error, MUSTER_UNREACHABLE,
                      "that address now belongs to another process, worker \"%s\" of job \"%s\"",
@@ -212,6 +214,8 @@ static mu_peer *identify(mu_core *core, const Mu__Pipe__Hello *hello, mu_error *
         mu_error_set(error, MUSTER_CONFLICT, "the dialler claims to be the worker that it dialled");
         return NULL;
     }
+    if (hello->visitor)
+        return mu_visitor_admit(core, hello->incarnation, error);
     mu_member member = {.name = hello->name,
                         .address = hello->address,
                         .rank = hello->rank,
@@ -240,6 +244,7 @@ static muster_status take_hello(mu_pipe *pipe, mu_error *error) {
         mu_pipe_destroy(peer->offer);
     peer->offer = pipe;
     pipe->peer = peer;
+    pipe->counted = !peer->is_visitor;
     pipe->state = MU_PIPE_OFFERED;
     mu_pool_file(pipe, MU_POOL_OFFERS);
     mu_timer_start(core->host.agenda, &pipe->opening->timer, mu_patrol_patience(core));
@@ -268,7 +273,7 @@ void mu_opening_settle(mu_peer *peer) {
 }
 
 void mu_opening_finish(mu_pipe *pipe) {
-    pipe->core->counters.pipes_accepted++;
+    pipe->core->counters.pipes_accepted += pipe->counted;
     become_open(pipe);
 }
 

@@ -9,6 +9,7 @@
 #include "rpc/core/loopback.h"
 #include "rpc/core/opening.h"
 #include "rpc/core/request.h"
+#include "rpc/core/visitor.h"
 
 /* Together these give the store about a second to say that an unreachable peer has died. */
 #define FIRST_RETRY (8 * MU_MILLISECOND)
@@ -91,8 +92,7 @@ void mu_peer_destroy(mu_peer *peer) {
     free(peer);
 }
 
-/* Calls that were not sent stay, for the store to route to a successor or to explain. */
-static void end_incarnation(mu_peer *peer, const mu_error *why, muster_delivery delivery) {
+void mu_peer_end_incarnation(mu_peer *peer, const mu_error *why, muster_delivery delivery) {
     mu_conversation_end(peer, why, delivery);
     if (peer->dial)
         mu_pipe_destroy(peer->dial);
@@ -105,7 +105,7 @@ static void end_incarnation(mu_peer *peer, const mu_error *why, muster_delivery 
 }
 
 void mu_peer_stop(mu_peer *peer, const mu_error *why) {
-    end_incarnation(peer, why, MUSTER_MAY_HAVE_RUN);
+    mu_peer_end_incarnation(peer, why, MUSTER_MAY_HAVE_RUN);
     mu_conversation_fail_unsent(peer, why);
     cancel_lookup(peer);
     mu_action_cancel(&peer->advance);
@@ -113,7 +113,7 @@ void mu_peer_stop(mu_peer *peer, const mu_error *why) {
 
 static void depart(mu_peer *peer, const mu_error *why, muster_delivery delivery) {
     mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why->text);
-    end_incarnation(peer, why, delivery);
+    mu_peer_end_incarnation(peer, why, delivery);
 }
 
 static void note_leave(mu_peer *peer, muster_delivery delivery) {
@@ -189,6 +189,7 @@ static muster_status adopt(mu_peer *peer, const mu_member *member, mu_error *err
         peer->conversation = 0;
     free(peer->address);
     peer->address = address;
+    peer->is_visitor = false;
     peer->state = MU_PEER_LIVE;
     peer->rank = member->rank;
     peer->incarnation = member->incarnation;
@@ -235,7 +236,7 @@ bool mu_peer_connected(const mu_peer *peer) {
 }
 
 bool mu_peer_needs_pipe(const mu_peer *peer) {
-    return peer->state == MU_PEER_LIVE && !peer->pipe && !peer->dial && !peer->retry.armed &&
+    return peer->state == MU_PEER_LIVE && !peer->pipe && !peer->dial && !peer->retry.armed && !peer->is_visitor &&
            peer->core->state < MU_CORE_PARTING &&
            (peer->wants_pipe || mu_conversation_has_frames(peer));
 }
@@ -278,7 +279,7 @@ void mu_peer_restart(mu_peer *peer, uint64_t conversation, const mu_error *why) 
         return;
     }
     if (mu_peer_engaged(peer)) {
-        peer->core->counters.pipes_broken++;
+        peer->core->counters.pipes_broken += !peer->is_visitor;
         mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why->text);
     }
     mu_conversation_cut(peer, why);
@@ -294,6 +295,8 @@ void mu_peer_explain(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
     else if (peer->pipe)
         snprintf(text, MU_ERROR_SIZE, "the worker has not answered on a pipe that is %s",
                  peer->pipe->state < MU_PIPE_OPEN ? "opening" : "closing");
+    else if (peer->is_visitor)
+        snprintf(text, MU_ERROR_SIZE, "it is a visitor, which cannot be dialled");
     else if (peer->dial_error)
         snprintf(text, MU_ERROR_SIZE, "dialling the worker failed: %s", peer->dial_error);
     else if (peer->dial)
@@ -304,7 +307,7 @@ void mu_peer_explain(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
 }
 
 static void retire(mu_peer *peer) {
-    if (peer->sequence)
+    if (peer->sequence || peer->was_cut_off)
         mu_memorial_add(&peer->core->memorial,
                         (mu_epitaph){peer->node.hash, peer->sequence, peer->conversation});
     mu_peer_destroy(peer);
@@ -338,4 +341,6 @@ static void advance(mu_action *action) {
     }
     if (peer->pipe)
         mu_writer_flush(peer->pipe);
+    else if (peer->is_visitor && !peer->offer)
+        mu_visitor_miss(peer);
 }

@@ -33,6 +33,8 @@ struct mu_peer {
 
     /* Who it is. */
     mu_peer_state state;
+    bool is_visitor;  /* see visitor.h */
+    bool was_cut_off; /* a visitor that was dropped while it was owed something */
     int rank;
     uint64_t incarnation, sequence;
     char *address;
@@ -87,6 +89,9 @@ mu_peer *mu_peer_learn(mu_core *core, const mu_member *member, bool watched, mu_
 
 /* The store says that a member has ended. */
 void mu_peer_member_ended(mu_core *core, const mu_member *member);
+
+/* Calls that were not sent stay, for the store to route to a successor or to explain. */
+void mu_peer_end_incarnation(mu_peer *peer, const mu_error *why, muster_delivery delivery);
 
 /* For pipes. */
 bool mu_peer_needs_pipe(const mu_peer *peer);

@@ -5,6 +5,7 @@
 
 #include "rpc/core/opening.h"
 #include "rpc/core/patrol.h"
+#include "rpc/core/visitor.h"
 
 static void on_readable(mu_link *link) {
     mu_pipe *pipe = link->owner;
@@ -31,7 +32,7 @@ mu_pipe *mu_pipe_new(mu_core *core, mu_link *link, bool pooled) {
         link->ops->close(link);
         return NULL;
     }
-    *pipe = (mu_pipe){.core = core, .link = link, .pooled = pooled};
+    *pipe = (mu_pipe){.core = core, .link = link, .pooled = pooled, .counted = pooled};
     mu_list_init(&pipe->node);
     link->owner = pipe;
     link->on_readable = on_readable;
@@ -44,10 +45,12 @@ void mu_pipe_open(mu_pipe *pipe) {
     muster_counters *counters = &pipe->core->counters;
     pipe->state = MU_PIPE_OPEN;
     pipe->peer->pipe = pipe;
-    if (pipe->pooled) {
+    if (pipe->counted) {
         if (++counters->pipes_open > counters->pipes_peak)
             counters->pipes_peak = counters->pipes_open;
         counters->pipes_shm += pipe->link->same_host;
+    }
+    if (pipe->pooled) {
         mu_pool_file(pipe, MU_POOL_OPEN);
         mu_patrol_start(pipe->core);
     }
@@ -73,8 +76,11 @@ void mu_pipe_part(mu_pipe *pipe) {
 bool mu_pipe_finish(mu_pipe *pipe) {
     if (pipe->state != MU_PIPE_BYE_SAID || !pipe->reader.bye_heard || pipe->writer.staged.bytes)
         return false;
-    mu_core_log(pipe->core, MUSTER_LOG_DEBUG, "closed the pipe to \"%s\"", pipe->peer->name);
+    mu_peer *peer = pipe->peer;
+    mu_core_log(peer->core, MUSTER_LOG_DEBUG, "closed the pipe to \"%s\"", peer->name);
     mu_pipe_destroy(pipe);
+    if (peer->core->is_visitor)
+        mu_visitor_pipe_closed(peer);
     return true;
 }
 
@@ -109,7 +115,7 @@ void mu_pipe_destroy(mu_pipe *pipe) {
         mu_peer_wake(peer);
     }
     if (pipe->pooled) {
-        core->counters.pipes_open -= pipe->state >= MU_PIPE_OPEN;
+        core->counters.pipes_open -= pipe->counted && pipe->state >= MU_PIPE_OPEN;
         mu_pool_remove(pipe);
     }
     mu_opening_destroy(pipe);

@@ -67,7 +67,8 @@ struct mu_pipe {
     mu_pipe_state state;
     struct mu_opening *opening; /* until it is open */
 
-    bool pooled; /* all but the loopback */
+    bool pooled;  /* all but the loopback */
+    bool counted; /* those, unless they are from visitors */
     mu_pool_list list;
     mu_list node;  /* in that list */
     mu_time since; /* when it joined that list */

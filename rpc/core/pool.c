@@ -66,7 +66,7 @@ void mu_pool_request(mu_peer *peer) {
 }
 
 void mu_pool_evict(mu_pipe *pipe) {
-    pipe->core->counters.pipes_evicted++;
+    pipe->core->counters.pipes_evicted += pipe->counted;
     mu_pipe_close(pipe);
 }
 

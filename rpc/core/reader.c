@@ -185,7 +185,7 @@ static muster_status read_once(mu_pipe *pipe, unsigned char *buffer, bool *drain
     *drained = size < direct + buffered;
     if (size)
         pipe->peer->silence = 0;
-    pipe->core->counters.bytes_received += pipe->pooled ? size : 0;
+    pipe->core->counters.bytes_received += pipe->counted ? size : 0;
     if (stream) {
         direct = size < direct ? size : direct;
         mu_span_skip(stream->destination, direct);
@@ -216,7 +216,7 @@ void mu_reader_read(mu_pipe *pipe) {
 
 void mu_reader_feed(mu_pipe *pipe, const unsigned char *bytes, size_t size) {
     mu_error error;
-    pipe->core->counters.bytes_received += size;
+    pipe->core->counters.bytes_received += pipe->counted ? size : 0;
     conclude(pipe, parse(pipe, bytes, size, &error), &error);
 }
 

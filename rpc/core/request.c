@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "rpc/core/peer.h"
+#include "rpc/core/visitor.h"
 
 static const mu_task_ops handler_ops, notice_ops, release_ops;
 
@@ -145,6 +145,8 @@ static void place(mu_request *request) {
 static muster_status receive(mu_request *request, const mu_descriptor *descriptor,
                              mu_error *error) {
     mu_core *core = request->core;
+    request->counted = true;
+    mu_core_begin_work(core);
     if (check_welcome(core, request->flags, error) != MUSTER_OK)
         return error->status;
     mu_function *function = mu_function_find(core, descriptor->function, descriptor->function_size,
@@ -159,6 +161,37 @@ static muster_status receive(mu_request *request, const mu_descriptor *descripto
     if (function->place && descriptor->tensor_count)
         place(request);
     return mu_parcel_allocate(&request->parcel, &core->cache, error);
+}
+
+/* The reply is sent at once. What remains of the request ends as a refusal that nobody is owed. */
+static muster_status report(mu_request *request, mu_error *error) {
+    muster_message message = {0};
+    void *body = mu_visitor_report(request->core, &message.body_size);
+    if (!body)
+        return mu_error_no_memory(error);
+    message.body = body;
+    mu_outgoing *reply = mu_request_prepare(request, &message, error);
+    if (reply) {
+        if (reply->copy.bytes)
+            mu_outgoing_copy(reply);
+        send_reply(request, reply);
+        mu_error_set(error, MUSTER_CANCELLED, "it has been answered");
+    }
+    free(body);
+    return error->status;
+}
+
+/* No member is busy on a visitor's behalf, so its request cannot show that a round of votes will
+ * not be the last. After a vote that could be, it is too late. */
+static muster_status receive_from_visitor(mu_request *request, const mu_descriptor *descriptor,
+                                          mu_error *error) {
+    if (!descriptor->payload_size && descriptor->function_size == strlen(MU_REPORT_FUNCTION) &&
+        memcmp(descriptor->function, MU_REPORT_FUNCTION, descriptor->function_size) == 0)
+        return report(request, error);
+    if (request->core->departure.holding)
+        return mu_error_set(error, MUSTER_SHUT_DOWN, "the job is shutting down");
+    request->flags |= MU_FLAG_OUTSIDE;
+    return receive(request, descriptor, error);
 }
 
 mu_request *mu_request_begin(mu_peer *peer, const mu_frame *frame, const mu_descriptor *descriptor,
@@ -181,15 +214,14 @@ mu_request *mu_request_begin(mu_peer *peer, const mu_frame *frame, const mu_desc
                             .flags = frame->flags,
                             .credit = cost,
                             .deadline = mu_time_add(mu_core_now(core), descriptor->timeout),
-                            .owes_reply = true,
-                            .counted = true};
+                            .owes_reply = true};
     mu_list_append(&peer->requests, &request->node);
     mu_table_insert(&core->requests, &request->by_id, key_of(peer, frame->id));
     peer->replies_owed++;
-    mu_core_begin_work(core);
 
     *destination = &request->parcel.unfilled;
-    if (receive(request, descriptor, error) != MUSTER_OK) {
+    if (peer->is_visitor ? receive_from_visitor(request, descriptor, error)
+                         : receive(request, descriptor, error)) {
         /* A streamed request may yet be aborted, so the refusal waits for its end. */
         *destination = NULL;
         request->refusal = malloc(sizeof *error);

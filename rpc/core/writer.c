@@ -209,7 +209,7 @@ static void write_once(mu_pipe *pipe) {
         return;
     }
     size_t size = (size_t)result;
-    pipe->core->counters.bytes_sent += pipe->pooled ? size : 0;
+    pipe->core->counters.bytes_sent += pipe->counted ? size : 0;
     writer->blocked = size < staged + fragment;
     staged = size < staged ? size : staged;
     writer->start += staged;

@@ -93,6 +93,10 @@ static void on_answer(mu_store_operation *operation, const mu_store_answer *answ
     for (size_t i = 0; i < answer->member_count; i++) {
         append_member(asked->result, &answer->members[i]);
         assert_string_equal(answer->members[i].address, "tcp://:1");
+        if (operation->kind == MU_STORE_SURVEY) {
+            assert_string_equal(answer->members[i].host, "a \"host\"");
+            assert_int_equal(answer->members[i].pid, 42);
+        }
         asked->incarnation = answer->members[i].incarnation;
         asked->sequence = answer->members[i].sequence;
     }
@@ -130,7 +134,7 @@ const char *progress(question *asked) {
 question *claim(session *self, const char *name, int rank, int world_size) {
     static uint64_t incarnation;
     mu_member wanted = {
-        .name = name, .address = "tcp://:1", .rank = rank, .incarnation = ++incarnation};
+        .name = name, .address = "tcp://:1", .rank = rank, .incarnation = ++incarnation, .host = "a \"host\"", .pid = 42};
     return SUBMIT(self, MU_STORE_CLAIM, .member = &wanted, .number = world_size);
 }
 

@@ -110,6 +110,60 @@ static void heartbeats_keep_an_idle_worker_alive_and_are_not_counted(void **stat
     assert_true(is_pending(join));
 }
 
+static void a_survey_lists_each_ranks_latest_holder(void **state) {
+    session *looker = visitor();
+    question *survey = SUBMIT(looker, MU_STORE_SURVEY, .number = 0);
+    assert_gives(survey, "");
+    assert_int_equal(survey->number, 0);
+
+    session *last = member("w3", 3, 4);
+    session *first = member("w0", 0, 4);
+    assert_true(is_pending(arrive(first, "")));
+    assert_gives(survey = SUBMIT(looker, MU_STORE_SURVEY, .number = 0), "w0:0 w3:3 ");
+    assert_int_equal(survey->number, 4);
+
+    leave(member("w1", 1, 4));
+    kill_session(last);
+    await_end(first, "w3");
+    assert_gives(SUBMIT(looker, MU_STORE_SURVEY, .number = 0), "w0:0 w1:1:left w3:3:dead ");
+    assert_string_equal(looker->news, "");
+    leave(first);
+    assert_gives(SUBMIT(looker, MU_STORE_SURVEY, .number = 0), "");
+}
+
+/* Entries and lines come in any order. */
+static void assert_surveyed(session *looker, const char *key, const char *one, const char *other) {
+    char forwards[64], backwards[64];
+    snprintf(forwards, sizeof forwards, " %s=%s\n%s\n ", key, one, other);
+    snprintf(backwards, sizeof backwards, " %s=%s\n%s\n ", key, other, one);
+    char result[sizeof(transcript) + 1];
+    snprintf(result, sizeof result, " %s", ASK(looker, MU_STORE_SURVEY, .number = 0)->result);
+    if (!strstr(result, forwards) && !strstr(result, backwards))
+        fail_msg("no%sin%s", forwards, result);
+}
+
+static void a_survey_says_who_is_at_each_barrier_and_who_has_voted(void **state) {
+    session *w[2], *looker = visitor();
+    join_job(w, 2, 0);
+    question *all = arrive(w[0], "all");
+    question *some = SUBMIT(w[0], MU_STORE_ARRIVE, .key = "some", NAMES("w0", "late"));
+    question *vote = SUBMIT(w[1], MU_STORE_VOTE, .number = 1);
+    assert_true(is_pending(some) && is_pending(vote));
+    assert_surveyed(looker, "all", "+w0", "-w1");
+    assert_surveyed(looker, "some", "+w0", "-late");
+    assert_surveyed(looker, "", "-w0", "+w1");
+
+    assert_gives(arrive(w[1], "all"), "");
+    assert_gives(all, "");
+    assert_gives(SUBMIT(w[0], MU_STORE_GIVE_UP, .target = &some->operation, .key = "late"), "");
+    assert_gives(SUBMIT(w[0], MU_STORE_VOTE, .number = 1), "");
+    assert_surveyed(looker, "", "-w0", "-w1");
+
+    SUBMIT(w[0], MU_STORE_VOTE, .number = 2);
+    assert_int_equal(ASK(w[1], MU_STORE_VOTE, .number = 2)->number, 0);
+    assert_gives(SUBMIT(looker, MU_STORE_SURVEY, .number = 0), "w0:0 w1:1 ");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(a_conflict_names_both_claims),
@@ -119,6 +173,8 @@ int main(void) {
         STORE_TEST(a_waiting_lookup_gets_the_next_incarnation),
         STORE_TEST(a_silent_worker_dies_and_learns_that_it_was_expelled),
         STORE_TEST(heartbeats_keep_an_idle_worker_alive_and_are_not_counted),
+        STORE_TEST(a_survey_lists_each_ranks_latest_holder),
+        STORE_TEST(a_survey_says_who_is_at_each_barrier_and_who_has_voted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
