@@ -1,0 +1,146 @@
+#include "cli/inspect/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <muster/error.h>
+
+#include "cli/command.h"
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+void *mu_or_exit(void *memory) {
+    if (!memory)
+        exit(mu_complain(EXIT_FAILURE, "out of memory"));
+    return memory;
+}
+
+/* The length of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t decode(const char *text, size_t size, uint32_t *point) {
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char lead = (unsigned char)*text;
+    size_t length = lead < 0x80 ? 1 : lead < 0xc0 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (!length || length > size || lead > 0xf4)
+        return 0;
+    *point = length == 1 ? lead : lead & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (text[i] & 0x3f);
+    }
+    bool is_character = *point <= 0x10ffff && (*point < 0xd800 || *point > 0xdfff);
+    return is_character && *point >= lowest[length] ? length : 0;
+}
+
+/* Controls, and what turns the rest of a line around. */
+static bool steers_terminal(uint32_t point) {
+    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+char *mu_text_escape(const char *text, size_t size, bool keep_layout) {
+    char *escaped = mu_or_exit(malloc(4 * size + 1));
+    char *end = escaped;
+    for (size_t i = 0, length; i < size; i += length ? length : 1) {
+        uint32_t point = 0;
+        length = decode(text + i, size - i, &point);
+        if (steers_terminal(point) && !(keep_layout && (point == '\n' || point == '\t')))
+            length = 0;
+        end = length ? mempcpy(end, text + i, length)
+                     : end + snprintf(end, 5, "\\x%02x", (unsigned char)text[i]);
+    }
+    *end = '\0';
+    return escaped;
+}
+
+__attribute__((format(printf, 1, 0))) static char *format_line(const char *format,
+                                                               va_list arguments) {
+    char *text;
+    int size = vasprintf(&text, format, arguments);
+    mu_or_exit(size < 0 ? NULL : text);
+    char *escaped = mu_text_escape(text, (size_t)size - (format[strlen(format) - 1] == '\n'), false);
+    free(text);
+    return escaped;
+}
+
+void mu_text_print(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = format_line(format, arguments);
+    va_end(arguments);
+    printf("%s%s", line, format[strlen(format) - 1] == '\n' ? "\n" : "");
+    free(line);
+}
+
+int mu_text_complain(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = format_line(format, arguments);
+    va_end(arguments);
+    mu_complain(status, "%s", line);
+    free(line);
+    return status;
+}
+
+int mu_text_complain_of_library(void) {
+    const muster_error *error = muster_last_error();
+    return mu_text_complain(error->status == MUSTER_INVALID ? MU_EXIT_USAGE : EXIT_FAILURE, "%s",
+                            error->message);
+}
+
+bool mu_text_is_valid(const char *text, size_t size) {
+    uint32_t point;
+    for (size_t i = 0, length; i < size; i += length)
+        if (!(length = decode(text + i, size - i, &point)) || !point)
+            return false;
+    return true;
+}
+
+void mu_json_add_text(cJSON *object, const char *key, const char *text) {
+    if (!text) {
+        mu_or_exit(cJSON_AddNullToObject(object, key));
+        return;
+    }
+    size_t size = strlen(text);
+    char *valid = mu_or_exit(malloc(strlen(REPLACEMENT) * size + 1));
+    char *end = valid;
+    for (size_t i = 0, length; i < size; i += length ? length : 1) {
+        uint32_t point;
+        length = decode(text + i, size - i, &point);
+        end = length ? mempcpy(end, text + i, length) : stpcpy(end, REPLACEMENT);
+    }
+    *end = '\0';
+    mu_or_exit(cJSON_AddStringToObject(object, key, valid));
+    free(valid);
+}
+
+cJSON *mu_json_append_object(cJSON *array) {
+    cJSON *object = mu_or_exit(cJSON_CreateObject());
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+/* cJSON escapes only the controls that JSON forbids. */
+void mu_json_print(cJSON *json) {
+    char *text = mu_or_exit(cJSON_PrintUnformatted(json));
+    for (size_t i = 0, size = strlen(text), length; i < size; i += length ? length : 1) {
+        uint32_t point = 0;
+        length = decode(text + i, size - i, &point);
+        if (steers_terminal(point))
+            printf("\\u%04x", (unsigned)point);
+        else
+            fwrite(text + i, 1, length, stdout);
+    }
+    putchar('\n');
+    cJSON_free(text);
+    cJSON_Delete(json);
+}
+
+int mu_text_finish(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    return mu_complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+}

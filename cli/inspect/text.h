@@ -1,0 +1,37 @@
+/* Text from a job, which may hold any bytes, made fit for a terminal, for JSON and for Graphviz. */
+#ifndef MU_CLI_INSPECT_TEXT_H
+#define MU_CLI_INSPECT_TEXT_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include <cJSON.h>
+
+/* Gives its argument, and exits if that is NULL for lack of memory. */
+void *mu_or_exit(void *memory);
+
+/* A copy, to be freed, in which each byte that a terminal would not simply show is spelled \xNN.
+ * With `keep_layout`, newlines and tabs stay. */
+char *mu_text_escape(const char *text, size_t size, bool keep_layout);
+
+/* As printf() and mu_complain(), with all but the format's own last newline escaped. */
+void mu_text_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int mu_text_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* As mu_complain_of_library(). */
+int mu_text_complain_of_library(void);
+
+/* Whether it is UTF-8 with no zero byte. */
+bool mu_text_is_valid(const char *text, size_t size);
+
+/* Adds a string, or null for NULL. Bytes that are not UTF-8 become U+FFFD. */
+void mu_json_add_text(cJSON *object, const char *key, const char *text);
+cJSON *mu_json_append_object(cJSON *array);
+
+/* Prints it as one line, and frees it. */
+void mu_json_print(cJSON *json);
+
+/* Flushes standard output. Returns `status`, unless that fails. */
+int mu_text_finish(int status);
+
+#endif
