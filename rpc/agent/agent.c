@@ -81,6 +81,7 @@ void muster_agent_free(muster_agent *agent) {
         return;
     }
     muster_shutdown_now(agent);
+    mu_record_remove(agent->record);
     mu_session_linger(&agent->session, 0);
     mu_runtime_stop(agent->runtime);
     mu_door_free(agent->door);

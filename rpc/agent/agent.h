@@ -8,6 +8,7 @@
 #include <muster/call.h>
 
 #include "rpc/agent/session.h"
+#include "rpc/base/record.h"
 #include "rpc/core/core.h"
 #include "rpc/core/outgoing.h"
 
@@ -28,6 +29,7 @@ struct muster_agent {
     mu_core core;
     muster_store session;
     struct mu_door *door; /* or NULL */
+    mu_record *_Atomic record; /* or NULL */
     struct utsname machine;
     mu_token token;
     mu_settings settings;

@@ -137,6 +137,10 @@ static muster_status prepare(muster_agent *agent, const muster_options *options,
     if (mu_settings_read(&agent->settings, options, MU_SETTINGS_SESSION, error) ||
         mu_token_load(&agent->token, &agent->settings, error))
         return error->status;
+    if (agent->settings.tls && !mu_settings_text(&agent->settings, MU_TLS_CERTIFICATE))
+        return mu_error_set(error, MUSTER_INVALID,
+                            "looking into a job under TLS takes a certificate, as a worker does; "
+                            "set MUSTER_TLS_CERTIFICATE and MUSTER_TLS_KEY to PEM files");
     complete_settings(&agent->settings);
     return mu_agent_start(agent, error);
 }

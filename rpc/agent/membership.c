@@ -16,11 +16,21 @@ static muster_status enter_from_own_thread(muster_agent *agent, const char *what
     return mu_agent_enter(agent, what, true, error);
 }
 
+/* Unlocked. A native store on this host has left a record of the job itself. */
+static void record_job(muster_agent *agent, int rank) {
+    const mu_route *route = &agent->session.route;
+    bool is_local = mu_address_is_loopback(&route->remote) ||
+                    mu_address_same_host(&route->local, &route->remote);
+    if (rank == 0 && !is_local && !agent->record)
+        agent->record = mu_record_leave(agent->session.url, agent->settings.job);
+}
+
 /* With the core stopped. Unlocks. */
 static muster_status close_down(muster_agent *agent, const mu_error *outcome, mu_time patience) {
     mu_error error = *outcome;
     mu_session_close(&agent->session);
     mu_runtime_exit(agent->runtime);
+    mu_record_remove(atomic_exchange(&agent->record, NULL));
     mu_door_flush(agent->door, patience);
     mu_session_linger(&agent->session, patience);
     return error.status == MUSTER_OK ? MUSTER_OK : mu_report(&error);
@@ -31,6 +41,8 @@ static muster_status start_join(muster_agent *agent, mu_error *error) {
     mu_time deadline = mu_time_add(mu_core_now(core), agent->settings.join_timeout);
     mu_runtime_exit(agent->runtime);
     muster_status status = mu_session_connect(&agent->session, true, deadline, error);
+    if (status == MUSTER_OK)
+        record_job(agent, agent->settings.rank);
     mu_runtime_enter(agent->runtime);
     if (status != MUSTER_OK || core->state == MU_CORE_STOPPED)
         return status;
@@ -60,6 +72,7 @@ muster_status muster_join(muster_agent *agent) {
         return close_down(agent, &core->join.error, FAILURE_LINGER);
     agent->phase = MU_AGENT_JOINED;
     mu_runtime_exit(agent->runtime);
+    record_job(agent, core->rank);
     mu_door_start(agent->door);
     return MUSTER_OK;
 }
