@@ -1,4 +1,6 @@
 /* Joining a job and departing from it. */
+#include <muster/launcher.h>
+
 #include "rpc/agent/agent.h"
 #include "rpc/door/door.h"
 #include "rpc/transport/selector.h"
@@ -21,8 +23,9 @@ static void record_job(muster_agent *agent, int rank) {
     const mu_route *route = &agent->session.route;
     bool is_local = mu_address_is_loopback(&route->remote) ||
                     mu_address_same_host(&route->local, &route->remote);
-    if (rank == 0 && !is_local && !agent->record)
-        agent->record = mu_record_leave(agent->session.url, agent->settings.job);
+    bool is_recorded = agent->record || (is_local && agent->settings.store.scheme != MU_URL_REDIS);
+    if (rank == 0 && !is_recorded)
+        agent->record = mu_record_leave(muster_store_url(&agent->session), agent->settings.job);
 }
 
 /* With the core stopped. Unlocks. */
