@@ -19,7 +19,8 @@ typedef struct mu_command {
     int (*main)(int argc, char **argv); /* argv[0] is the name's last word */
 } mu_command;
 
-extern const mu_command mu_run_command, mu_plan_command, mu_status_command, mu_call_command, mu_graph_command, mu_serve_command;
+extern const mu_command mu_run_command, mu_plan_command, mu_status_command, mu_call_command,
+    mu_graph_command, mu_serve_command;
 
 /* The next flag's code, or -1 with `optind` at the first operand. Exits on --help or a bad flag. */
 int mu_command_next_flag(const mu_command *command, int argc, char **argv);

@@ -9,7 +9,12 @@
 
 #include "command.h"
 
-static const mu_command *const commands[] = {&mu_run_command, &mu_plan_command, &mu_status_command, &mu_call_command, &mu_graph_command, &mu_serve_command,
+static const mu_command *const commands[] = {&mu_run_command,
+                                             &mu_plan_command,
+                                             &mu_status_command,
+                                             &mu_call_command,
+                                             &mu_graph_command,
+                                             &mu_serve_command,
                                              NULL};
 
 static void print_help(FILE *to) {

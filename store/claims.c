@@ -31,7 +31,8 @@ static muster_status check_claim(const mu_guest *guest, const mu_wire_request *r
     const Mu__Store__Member *claim = request->member;
     if (guest->seat)
         return mu_error_set(error, MUSTER_INVALID, "this session has joined already");
-    if (!claim || strlen(claim->address) >= MU_ADDRESS_SIZE || strlen(claim->host) > MUSTER_MAX_NAME || request->number < 0 ||
+    if (!claim || strlen(claim->address) >= MU_ADDRESS_SIZE ||
+        strlen(claim->host) > MUSTER_MAX_NAME || request->number < 0 ||
         request->number > MU_MAX_WORLD_SIZE)
         return mu_error_set(error, MUSTER_INVALID, "the claim is malformed");
     int limit = request->number ? (int)request->number : MU_MAX_WORLD_SIZE;

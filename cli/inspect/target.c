@@ -28,7 +28,8 @@ mu_target mu_target_parse(const mu_command *command, int argc, char **argv, int 
         else if (flag == 'j')
             target.job = optarg;
         else if (muster_parse_duration(optarg, &target.timeout) || target.timeout <= 0)
-            mu_command_refuse(command, "--timeout takes a duration such as 30, 1.5s, 500ms or none");
+            mu_command_refuse(command,
+                              "--timeout takes a duration such as 30, 1.5s, 500ms or none");
     }
     if (argc - optind > max_operands)
         mu_command_refuse(command, "\"%s\" is one argument too many", argv[optind + max_operands]);
@@ -66,7 +67,8 @@ static void list_jobs(const muster_local_job *jobs, size_t count) {
             fputs(" --store ", stderr);
             const char *host = strrchr(jobs[i].store, '@');
             if (host)
-                fprintf(stderr, "%.*s://CREDENTIALS", (int)strcspn(jobs[i].store, ":"), jobs[i].store);
+                fprintf(stderr, "%.*s://CREDENTIALS", (int)strcspn(jobs[i].store, ":"),
+                        jobs[i].store);
             print_word(host ? host : jobs[i].store);
         }
         fprintf(stderr, "  # process %d\n", jobs[i].pid);
@@ -96,8 +98,8 @@ static int choose(muster_options *wanted, const muster_local_job *jobs, size_t c
     if (fitting)
         mu_complain(0, "%zu of your jobs are running here; choose one with:", fitting);
     else
-        mu_text_complain(0, "you have no job \"%s\" on this host; give its --store, or one of:",
-                         wanted->job);
+        mu_text_complain(
+            0, "you have no job \"%s\" on this host; give its --store, or one of:", wanted->job);
     list_jobs(jobs, count);
     return fitting ? MU_EXIT_USAGE : EXIT_FAILURE;
 }

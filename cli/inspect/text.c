@@ -61,7 +61,8 @@ __attribute__((format(printf, 1, 0))) static char *format_line(const char *forma
     char *text;
     int size = vasprintf(&text, format, arguments);
     mu_or_exit(size < 0 ? NULL : text);
-    char *escaped = mu_text_escape(text, (size_t)size - (format[strlen(format) - 1] == '\n'), false);
+    char *escaped =
+        mu_text_escape(text, (size_t)size - (format[strlen(format) - 1] == '\n'), false);
     free(text);
     return escaped;
 }

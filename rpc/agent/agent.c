@@ -33,7 +33,8 @@ muster_status mu_agent_start(muster_agent *agent, mu_error *error) {
                                                .settings = &agent->settings,
                                                .token = &agent->token,
                                                .random = mu_random,
- .name = agent->machine.nodename, .pid = getpid()});
+                                               .name = agent->machine.nodename,
+                                               .pid = getpid()});
     mu_session_init(&agent->session, runtime, &agent->settings, &agent->token);
     return MUSTER_OK;
 }

@@ -28,7 +28,7 @@ struct muster_agent {
     struct mu_service *_Atomic services;
     mu_core core;
     muster_store session;
-    struct mu_door *door; /* or NULL */
+    struct mu_door *door;      /* or NULL */
     mu_record *_Atomic record; /* or NULL */
     struct utsname machine;
     mu_token token;

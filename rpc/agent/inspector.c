@@ -125,8 +125,9 @@ static muster_status visit(muster_inspector *inspector, mu_error *error) {
         mu_inspector_ask(inspector, settings->join_timeout, take_transport, settings, error))
         return error->status;
     mu_runtime_enter(agent->runtime);
-    mu_transport *transport = mu_selector_open(mu_runtime_loop(agent->runtime), settings,
-                                               &agent->session.route, agent->core.incarnation, error);
+    mu_transport *transport =
+        mu_selector_open(mu_runtime_loop(agent->runtime), settings, &agent->session.route,
+                         agent->core.incarnation, error);
     if (transport)
         mu_join_visit(&agent->core, agent->session.backend, transport);
     mu_runtime_exit(agent->runtime);

@@ -83,7 +83,8 @@ mu_record *mu_record_leave(const char *store, const char *job) {
     record->process = getpid();
     snprintf(record->path, size, "%s/%llu-%d-%lld-%u", directory, own_namespace(),
              (int)record->process, birth, serial++);
-    int descriptor = open(record->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int descriptor =
+        open(record->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     struct iovec fields[] = {{(void *)store, strlen(store) + 1}, {(void *)job, strlen(job) + 1}};
     bool written = descriptor >= 0 && writev(descriptor, fields, 2) > 0;
     if (descriptor >= 0)

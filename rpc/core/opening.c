@@ -201,8 +201,9 @@ static muster_status take_welcome(mu_pipe *pipe, mu_error *error) {
 
 static mu_peer *identify(mu_core *core, const Mu__Pipe__Hello *hello, mu_error *error) {
     const char *job = core->host.settings->job;
-    if (hello->callee_incarnation != core->incarnation || (!hello->visitor && hello->epoch != core->epoch) ||
-        strcmp(hello->job, job) != 0 || strcmp(hello->callee_name, core->name) != 0) {
+    if (hello->callee_incarnation != core->incarnation ||
+        (!hello->visitor && hello->epoch != core->epoch) || strcmp(hello->job, job) != 0 ||
+        strcmp(hello->callee_name, core->name) != 0) {
         mu_error_set(error, MUSTER_UNREACHABLE,
                      "that address now belongs to another process, worker \"%s\" of job \"%s\"",
                      core->name, job);

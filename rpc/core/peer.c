@@ -236,8 +236,8 @@ bool mu_peer_connected(const mu_peer *peer) {
 }
 
 bool mu_peer_needs_pipe(const mu_peer *peer) {
-    return peer->state == MU_PEER_LIVE && !peer->pipe && !peer->dial && !peer->retry.armed && !peer->is_visitor &&
-           peer->core->state < MU_CORE_PARTING &&
+    return peer->state == MU_PEER_LIVE && !peer->pipe && !peer->dial && !peer->retry.armed &&
+           !peer->is_visitor && peer->core->state < MU_CORE_PARTING &&
            (peer->wants_pipe || mu_conversation_has_frames(peer));
 }
 

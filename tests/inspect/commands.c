@@ -69,7 +69,8 @@ static void a_call_passes_bytes_through_and_says_what_went_wrong(void **state) {
                 "\"body_hex\":\"61ff\"");
     assert_says(command_run(1, CALL " worker1 ecko ''"), "did you mean \"echo\"?");
     assert_says(command_run(1, CALL " worker2 echo ''"), "was not sent: no such worker");
-    assert_says(command_run(1, CALL " worker1 fail ''"), "code 7: \"\\x1b[2J\\xff\\xc2\\x9b\\x0a\n");
+    assert_says(command_run(1, CALL " worker1 fail ''"),
+                "code 7: \"\\x1b[2J\\xff\\xc2\\x9b\\x0a\n");
     assert_says(command_run(1, CALL " --json worker1 fail ''"),
                 "\"detail\":\"\\\"\\u001b[2J\xef\xbf\xbd\\u009b\\n\"");
     assert_says(command_run(1, CALL " worker1 echo hi >/dev/full"), "cannot write the output");
@@ -132,8 +133,8 @@ static void several_jobs_are_listed_with_what_to_give(void **state) {
 static void the_record_of_a_killed_job_is_ignored_and_removed(void **state) {
     struct command *alone = command_start("exec " WORKER);
     command_await(alone, "has joined");
-    assert_string_equal(
-        command_run(0, "cd $XDG_RUNTIME_DIR; stat -c %%a muster muster/*")->output, "700\n600\n");
+    assert_string_equal(command_run(0, "cd $XDG_RUNTIME_DIR; stat -c %%a muster muster/*")->output,
+                        "700\n600\n");
     command_signal(alone, SIGKILL);
     command_finish(alone, 128 + SIGKILL);
     assert_says(command_run(1, STATUS), "you have no running job on this host");

@@ -4,8 +4,8 @@
 #include "tests/inspect/runtime.h"
 
 static void every_worker_of_a_large_ring_answers(void **state) {
-    struct command *job =
-        command_start("MUSTER_IDLE_TIMEOUT=none exec muster run -n 1024 -- " "muster-bench topology --shape ring --hold 3600");
+    struct command *job = command_start("MUSTER_IDLE_TIMEOUT=none exec muster run -n 1024 -- "
+                                        "muster-bench topology --shape ring --hold 3600");
     command_await(job, "holding");
     assert_string_equal(
         command_run(0, "muster status --timeout 2m | awk '$1 ~ /^[0-9]+$/ && $6 == 2' | wc -l")

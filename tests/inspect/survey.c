@@ -190,8 +190,7 @@ static bool finds_only_rank_one_silent(double timeout) {
 }
 
 static void a_frozen_or_dead_worker_is_said_to_be_so(void) {
-    child other =
-        child_start_job(OPTIONS(.world_size = 2, .liveness_timeout = MUSTER_FOREVER), "server");
+    child other = child_start_job(OPTIONS(.world_size = 2, .liveness_timeout = 3600), "server");
     child_stop(other);
     with_growing_timeout(finds_only_rank_one_silent);
     assert_non_null(strstr(survey->workers[1].cause, "timed out"));

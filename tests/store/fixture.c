@@ -133,8 +133,12 @@ const char *progress(question *asked) {
 
 question *claim(session *self, const char *name, int rank, int world_size) {
     static uint64_t incarnation;
-    mu_member wanted = {
-        .name = name, .address = "tcp://:1", .rank = rank, .incarnation = ++incarnation, .host = "a \"host\"", .pid = 42};
+    mu_member wanted = {.name = name,
+                        .address = "tcp://:1",
+                        .rank = rank,
+                        .incarnation = ++incarnation,
+                        .host = "a \"host\"",
+                        .pid = 42};
     return SUBMIT(self, MU_STORE_CLAIM, .member = &wanted, .number = world_size);
 }
 
