@@ -12,6 +12,11 @@ target_link_libraries(inspect_worker PRIVATE muster)
 target_compile_definitions(inspect_commands PRIVATE WORKER="$<TARGET_FILE:inspect_worker>")
 add_dependencies(inspect_commands inspect_worker muster_cli)
 
+if(MUSTER_WITH_REDIS)
+  target_link_libraries(inspect_commands PRIVATE test_redis)
+  target_compile_definitions(inspect_commands PRIVATE WITH_REDIS)
+endif()
+
 if(MUSTER_WITH_GRPC AND NOT MUSTER_SANITIZE MATCHES "thread")
   add_test(NAME inspect_survey_grpc COMMAND inspect_survey */grpc)
   set_tests_properties(inspect_survey_grpc PROPERTIES TIMEOUT 600

@@ -1,9 +1,13 @@
 /* `muster status`, `call` and `graph`, on jobs of real processes. */
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/inspect/runtime.h"
 
+#ifdef WITH_REDIS
+#include "tests/redis/server.h"
+#endif
 #ifdef CERTIFICATES
 #include "tests/tls/certificates.h"
 #endif
@@ -12,10 +16,6 @@
 #define STATUS "muster status --timeout 1m"
 #define GRAPH "muster graph --timeout 1m"
 #define CALL "muster call --timeout 1m"
-
-static void assert_says(struct command *command, const char *text) {
-    command_await(command, text);
-}
 
 static struct command *start_pair(const char *prefix) {
     struct command *job = command_start("%s exec muster run -n 2 -- " WORKER, prefix);
@@ -30,31 +30,45 @@ static struct command *start_by_hand(const char *store, int rank, int size, cons
                          store, rank, size, variables);
 }
 
-static void look_into_a_pair(const char *prefix, const char *edge) {
-    struct command *job = start_pair(prefix);
+static void look_into_a_pair(struct command *job, const char *prefix, const char *edge) {
     command_run(0, "%s " CALL " worker0 call worker1", prefix);
-    assert_says(command_run(0, "%s " GRAPH, prefix), edge);
+    command_await(command_run(0, "%s " GRAPH, prefix), edge);
     struct command *status = command_run(0, "%s " STATUS, prefix);
-    assert_says(status, "world size 2\n");
-    assert_says(status, "    1  worker1  running  ");
+    command_await(status, "world size 2\n");
+    command_await(status, "    1  worker1  running  ");
     command_run(0, "%s " CALL " worker0 quit ''", prefix);
-    assert_says(command_run(0, "%s " UNTIL(STATUS, "shutdown: 1"), prefix),
-                "shutdown: 1 of 2 workers arrived; missing\n  \"worker1\" (rank 1): running\n");
+    command_await(command_run(0, "%s " UNTIL(STATUS, "shutdown: 1"), prefix),
+                  "shutdown: 1 of 2 workers arrived; missing\n  \"worker1\" (rank 1): running\n");
     command_run(0, "%s " CALL " worker1 quit ''", prefix);
     command_finish(job, 0);
     assert_string_equal(command_run(0, "ls -A $XDG_RUNTIME_DIR/muster; echo")->output, "\n");
-    assert_says(command_run(1, STATUS), "you have no running job on this host");
+    command_await(command_run(1, STATUS), "you have no running job on this host");
 }
 
 static void the_one_local_job_needs_no_arguments(void **state) {
-    look_into_a_pair("", "  \"worker0\" -- \"worker1\" [label=\"shm\"];\n}\n");
+    look_into_a_pair(start_pair(""), "", "  \"worker0\" -- \"worker1\" [label=\"shm\"];\n}\n");
 }
 
 #ifdef CERTIFICATES
 static void a_job_under_tls_can_be_looked_into(void **state) {
-    look_into_a_pair("export MUSTER_TLS_CERTIFICATE='" PEM("worker") "' MUSTER_TLS_KEY='" KEY(
-                         "worker") "' MUSTER_TLS_AUTHORITY='" PEM("authority") "';",
-                     "[label=\"grpc\"]");
+    const char *tls = "export MUSTER_TLS_CERTIFICATE='" PEM(
+        "worker") "' "
+                  "MUSTER_TLS_KEY='" KEY("worker") "' "
+                                                   "MUSTER_TLS_AUTHORITY='" PEM("authority") "';";
+    look_into_a_pair(start_pair(tls), tls, "[label=\"grpc\"]");
+}
+#endif
+
+#ifdef WITH_REDIS
+static void a_job_in_redis_is_found_through_its_first_rank(void **state) {
+    char variables[256];
+    redis_start();
+    redis_command("ACL SETUSER job on >s3cret ~* &* +@all");
+    snprintf(variables, sizeof variables, "export MUSTER_STORE=%s MUSTER_STORE_HOST=no;",
+             redis_url("job:s3cret@", "/3"));
+    look_into_a_pair(start_pair(variables), "", "[label=\"shm\"]");
+    assert_true(redis_is_empty());
+    redis_finish();
 }
 #endif
 
@@ -64,17 +78,17 @@ static void a_call_passes_bytes_through_and_says_what_went_wrong(void **state) {
     assert_string_equal(command_run(0, "echo hi | " CALL " worker1 echo")->output, "hi\n");
     command_run(0, "cd $XDG_RUNTIME_DIR; head -c 5000000 /dev/urandom >body; " CALL
                    " worker0 echo - <body | cmp - body");
-    assert_says(command_run(0, CALL " --json worker1 echo 007"), "\"body\":\"007\"");
-    assert_says(command_run(0, "printf 'a\\377' | " CALL " --json worker1 echo"),
-                "\"body_hex\":\"61ff\"");
-    assert_says(command_run(1, CALL " worker1 ecko ''"), "did you mean \"echo\"?");
-    assert_says(command_run(1, CALL " worker2 echo ''"), "was not sent: no such worker");
-    assert_says(command_run(1, CALL " worker1 fail ''"),
-                "code 7: \"\\x1b[2J\\xff\\xc2\\x9b\\x0a\n");
-    assert_says(command_run(1, CALL " --json worker1 fail ''"),
-                "\"detail\":\"\\\"\\u001b[2J\xef\xbf\xbd\\u009b\\n\"");
-    assert_says(command_run(1, CALL " worker1 echo hi >/dev/full"), "cannot write the output");
-    assert_says(command_run(1, "MUSTER_TOKEN=another-test-token " STATUS), "token");
+    command_await(command_run(0, CALL " --json worker1 echo 007"), "\"body\":\"007\"");
+    command_await(command_run(0, "printf 'a\\377' | " CALL " --json worker1 echo"),
+                  "\"body_hex\":\"61ff\"");
+    command_await(command_run(1, CALL " worker1 ecko ''"), "did you mean \"echo\"?");
+    command_await(command_run(1, CALL " worker2 echo ''"), "was not sent: no such worker");
+    command_await(command_run(1, CALL " worker1 fail ''"),
+                  "code 7: \"\\x1b[2J\\xff\\xc2\\x9b\\x0a\n");
+    command_await(command_run(1, CALL " --json worker1 fail ''"),
+                  "\"detail\":\"\\\"\\u001b[2J\xef\xbf\xbd\\u009b\\n\"");
+    command_await(command_run(1, CALL " worker1 echo hi >/dev/full"), "cannot write the output");
+    command_await(command_run(1, "MUSTER_TOKEN=another-test-token " STATUS), "token");
 }
 
 static void a_call_holds_up_shutdown_until_its_caller_is_killed(void **state) {
@@ -84,8 +98,8 @@ static void a_call_holds_up_shutdown_until_its_caller_is_killed(void **state) {
     command_run(0, CALL " worker0 quit '' && " CALL " worker1 quit ''");
     command_run(0, UNTIL(STATUS, "shutdown: 1 of 2"));
     struct command *status = command_run(0, UNTIL(STATUS, "(rank 1): in_shutdown"));
-    assert_says(status, "in_shutdown\n    request from \"muster.visitor.");
-    assert_says(status, "\" for \"park\": deferred\n");
+    command_await(status, "in_shutdown\n    request from \"muster.visitor.");
+    command_await(status, "\" for \"park\": deferred\n");
     command_signal(caller, SIGKILL);
     command_finish(job, 0);
 }
@@ -98,13 +112,13 @@ static void names_stay_text_in_every_format(void **state) {
     command_await(workers[1], "has joined");
     command_run(0, CALL " 'a\"&lt;\\' call 007");
     struct command *json = command_run(0, STATUS " --json");
-    assert_says(json, "{\"name\":\"007\",\"rank\":0,\"state\":\"running\",\"cause\":null,");
-    assert_says(json, "\"pipes\":[{\"peer\":\"a\\\"&lt;\\\\\",\"transport\":\"shm\"}]");
-    assert_says(command_run(0, GRAPH " --json"), "\"pipes\":[{\"worker\":\"007\",\"peer\":");
+    command_await(json, "{\"name\":\"007\",\"rank\":0,\"state\":\"running\",\"cause\":null,");
+    command_await(json, "\"pipes\":[{\"peer\":\"a\\\"&lt;\\\\\",\"transport\":\"shm\"}]");
+    command_await(command_run(0, GRAPH " --json"), "\"pipes\":[{\"worker\":\"007\",\"peer\":");
     struct command *picture = command_run(0, GRAPH " | dot -Tsvg");
-    assert_says(picture, ">007</text>");
-    assert_says(picture, ">a&quot;&amp;lt;\\</text>");
-    assert_says(picture, "id=\"edge1\"");
+    command_await(picture, ">007</text>");
+    command_await(picture, ">a&quot;&amp;lt;\\</text>");
+    command_await(picture, "id=\"edge1\"");
     assert_null(strstr(picture->output, "id=\"edge2\""));
     assert_null(strstr(picture->output, "id=\"node3\""));
 }
@@ -114,20 +128,20 @@ static void a_join_shows_the_ranks_that_are_missing(void **state) {
     start_by_hand(store, 1, 6, "");
     start_by_hand(store, 5, 6, "");
     struct command *status = command_run(0, UNTIL(STATUS, "2 of 6"));
-    assert_says(status, "join: 2 of 6 workers arrived; missing ranks 0, 2-4\n");
-    assert_says(status, "worker5  joining");
-    assert_says(command_run(0, STATUS " --json --store %s", store),
-                "\"missing\":[{\"name\":null,\"rank\":0},");
+    command_await(status, "join: 2 of 6 workers arrived; missing ranks 0, 2-4\n");
+    command_await(status, "worker5  joining");
+    command_await(command_run(0, STATUS " --json --store %s", store),
+                  "\"missing\":[{\"name\":null,\"rank\":0},");
 }
 
 static void several_jobs_are_listed_with_what_to_give(void **state) {
     start_pair("export MUSTER_JOB=one;");
     start_pair("export MUSTER_JOB=two;");
     struct command *refusal = command_run(2, STATUS);
-    assert_says(refusal, "2 of your jobs are running here; choose one with:\n  --job one  # ");
-    assert_says(refusal, "\n  --job two  # ");
-    assert_says(command_run(0, STATUS " --job two"), "job \"two\", world size 2");
-    assert_says(command_run(1, STATUS " --job three"), "no job \"three\" on this host");
+    command_await(refusal, "2 of your jobs are running here; choose one with:\n  --job one  # ");
+    command_await(refusal, "\n  --job two  # ");
+    command_await(command_run(0, STATUS " --job two"), "job \"two\", world size 2");
+    command_await(command_run(1, STATUS " --job three"), "no job \"three\" on this host");
 }
 
 static void the_record_of_a_killed_job_is_ignored_and_removed(void **state) {
@@ -137,19 +151,19 @@ static void the_record_of_a_killed_job_is_ignored_and_removed(void **state) {
                         "700\n600\n");
     command_signal(alone, SIGKILL);
     command_finish(alone, 128 + SIGKILL);
-    assert_says(command_run(1, STATUS), "you have no running job on this host");
+    command_await(command_run(1, STATUS), "you have no running job on this host");
     command_run(0, "rmdir $XDG_RUNTIME_DIR/muster");
 }
 
 static void bad_arguments_are_refused_and_help_has_an_example(void **state) {
-    assert_says(command_run(0, "muster status --help"), "Example:\n  muster status");
-    assert_says(command_run(0, "muster call --help"), "Example:\n  muster call");
-    assert_says(command_run(0, "muster graph --help"), "Example:\n  muster graph");
-    assert_says(command_run(2, "muster call worker0"), "the function is missing");
-    assert_says(command_run(2, "muster status now"), "one argument too many");
-    assert_says(command_run(2, "muster graph --timeout soon"), "takes a duration");
-    assert_says(command_run(1, STATUS " --store %s --job typo", command_store()),
-                "job \"typo\": it has no live worker");
+    command_await(command_run(0, "muster status --help"), "Example:\n  muster status");
+    command_await(command_run(0, "muster call --help"), "Example:\n  muster call");
+    command_await(command_run(0, "muster graph --help"), "Example:\n  muster graph");
+    command_await(command_run(2, "muster call worker0"), "the function is missing");
+    command_await(command_run(2, "muster status now"), "one argument too many");
+    command_await(command_run(2, "muster graph --timeout soon"), "takes a duration");
+    command_await(command_run(1, STATUS " --store %s --job typo", command_store()),
+                  "job \"typo\": it has no live worker");
 }
 
 int main(void) {
@@ -157,6 +171,9 @@ int main(void) {
         runtime_test(the_one_local_job_needs_no_arguments),
 #ifdef CERTIFICATES
         runtime_test(a_job_under_tls_can_be_looked_into),
+#endif
+#ifdef WITH_REDIS
+        runtime_test(a_job_in_redis_is_found_through_its_first_rank),
 #endif
         runtime_test(a_call_passes_bytes_through_and_says_what_went_wrong),
         runtime_test(a_call_holds_up_shutdown_until_its_caller_is_killed),
