@@ -268,6 +268,15 @@ void mu_call_fail(mu_call *call, const mu_error *why, muster_delivery delivery) 
     retire(call);
 }
 
+static mu_time time_left(const mu_call *call) {
+    return call->flags & MU_FLAG_ONE_WAY ? MU_NEVER : call->deadline - mu_core_now(call->core);
+}
+
+static void start_grace(mu_call *call) {
+    mu_timer_start(call->core->host.agenda, &call->timer,
+                   mu_time_min(time_left(call), MU_CUT_GRACE));
+}
+
 void mu_call_cut(mu_call *call, const mu_error *why) {
     if (call->completed.happened) {
         retire(call);
@@ -277,9 +286,7 @@ void mu_call_cut(mu_call *call, const mu_error *why) {
     if (call->outgoing)
         recall(call);
     move(call, MU_CALL_CUT, &call->peer->cut);
-    mu_time left =
-        call->flags & MU_FLAG_ONE_WAY ? MU_NEVER : call->deadline - mu_core_now(call->core);
-    mu_timer_start(call->core->host.agenda, &call->timer, mu_time_min(left, MU_CUT_GRACE));
+    start_grace(call);
 }
 
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {
@@ -297,6 +304,10 @@ void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {
 
 static void on_timer(mu_timer *timer) {
     mu_call *call = mu_container(timer, mu_call, timer);
+    if (call->stage == MU_CALL_CUT && mu_peer_in_doubt(call->peer) && time_left(call) > 0) {
+        start_grace(call);
+        return;
+    }
     if (call->stage == MU_CALL_CUT) {
         complete(call);
         retire(call);

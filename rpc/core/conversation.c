@@ -5,7 +5,11 @@
 #include "rpc/core/request.h"
 
 static void on_cut_grace(mu_timer *timer) {
-    mu_request_cancel_orphans(mu_container(timer, mu_peer, cut_grace), MUSTER_DISCONNECTED);
+    mu_peer *peer = mu_container(timer, mu_peer, cut_grace);
+    if (mu_peer_in_doubt(peer))
+        mu_timer_start(peer->core->host.agenda, timer, MU_CUT_GRACE);
+    else
+        mu_request_cancel_orphans(peer, MUSTER_DISCONNECTED);
 }
 
 void mu_conversation_init(mu_peer *peer) {

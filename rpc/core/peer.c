@@ -167,14 +167,20 @@ static void fail_lookup(mu_peer *peer, const mu_error *why) {
     mu_peer_wake(peer);
 }
 
-static void look_up(mu_peer *peer) {
+static void look_up(mu_peer *peer, bool verify) {
     mu_store *store = peer->core->store;
     cancel_lookup(peer);
-    peer->lookup =
-        (mu_store_operation){.kind = MU_STORE_LOOKUP, .key = peer->name, .on_answer = on_lookup};
+    peer->lookup = (mu_store_operation){
+        .kind = MU_STORE_LOOKUP, .key = peer->name, .verify = verify, .on_answer = on_lookup};
     mu_error error;
     if (store->ops->submit(store, &peer->lookup, &error) != MUSTER_OK)
         fail_lookup(peer, &error);
+}
+
+/* A store without leases tells of a death unasked, and at once. */
+static void doubt(mu_peer *peer) {
+    if (peer->core->store->has_leases && peer->state == MU_PEER_LIVE && !mu_peer_in_doubt(peer))
+        look_up(peer, true);
 }
 
 static muster_status adopt(mu_peer *peer, const mu_member *member, mu_error *error) {
@@ -216,7 +222,7 @@ mu_peer *mu_peer_learn(mu_core *core, const mu_member *member, bool watched, mu_
     if (adopt(peer, member, error) != MUSTER_OK)
         return NULL;
     if (!watched)
-        look_up(peer);
+        look_up(peer, false);
     return peer;
 }
 
@@ -253,6 +259,10 @@ void mu_peer_dial_failed(mu_peer *peer, const mu_error *why) {
     free(peer->dial_error);
     peer->dial_error = strdup(why->text);
     bool hopeless = why->status == MUSTER_DENIED || why->status == MUSTER_TIMED_OUT;
+    if (!peer->dial_failures)
+        doubt(peer);
+    if (mu_peer_in_doubt(peer) && peer->dial_failures == DIAL_ATTEMPTS - 1)
+        peer->dial_failures--;
     if (hopeless || ++peer->dial_failures >= DIAL_ATTEMPTS) {
         mu_error error;
         bool at_this_end = why->status == MUSTER_EXHAUSTED || why->status == MUSTER_NO_MEMORY;
@@ -281,6 +291,7 @@ void mu_peer_restart(mu_peer *peer, uint64_t conversation, const mu_error *why) 
     if (mu_peer_engaged(peer)) {
         peer->core->counters.pipes_broken += !peer->is_visitor;
         mu_core_log(peer->core, MUSTER_LOG_INFO, "%s", why->text);
+        doubt(peer);
     }
     mu_conversation_cut(peer, why);
     peer->conversation = conversation;
@@ -317,7 +328,7 @@ static void advance_unknown(mu_peer *peer) {
     if (peer->lookup.id)
         return;
     if (peer->unsent_bytes)
-        look_up(peer);
+        look_up(peer, false);
     else if (mu_list_empty(&peer->requests))
         retire(peer);
 }

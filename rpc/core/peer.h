@@ -107,6 +107,12 @@ bool mu_peer_connected(const mu_peer *peer);
 /* Whether anything is in progress that the other end has a part in. */
 bool mu_peer_engaged(const mu_peer *peer);
 
+/* Whether the store has been asked if the peer still lives, and has yet to say. Graces last as
+ * long. */
+static inline bool mu_peer_in_doubt(const mu_peer *peer) {
+    return peer->lookup.id && peer->lookup.verify;
+}
+
 /* Why there is no pipe. */
 void mu_peer_explain(const mu_peer *peer, char text[MU_ERROR_SIZE]);
 

@@ -128,7 +128,7 @@ typedef struct mu_store_operation {
     const void *value, *expected; /* `expected` is NULL for "missing" */
     size_t value_size, expected_size;
     int64_t number;
-    bool ephemeral, wait, moved;
+    bool ephemeral, wait, verify, moved;
     const mu_member *member;
     const struct mu_store_operation *target;
 
@@ -156,6 +156,11 @@ typedef struct mu_store_ops {
 struct mu_store {
     const mu_store_ops *ops;
     uint64_t operations, bytes; /* as in muster_counters */
+
+    /* The store learns of a death only when a lease runs out. So a LOOKUP with `verify` waits until
+     * a live worker has given a sign of life, or has ended. A CLAIM may do the same, and may be the
+     * target of PROGRESS meanwhile. */
+    bool has_leases;
 
     /* The owner's; either callback may be NULL. on_lost comes with MUSTER_STORE_LOST or
      * MUSTER_EXPELLED, after every pending operation has been answered with the same error. The

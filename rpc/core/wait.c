@@ -104,7 +104,8 @@ static void on_timer(mu_timer *timer) {
     mu_core *core = wait->core;
     mu_errand *errand = wait->errand;
     mu_store_kind kind = wait->operation.kind;
-    bool gathers = kind == MU_STORE_ARRIVE || kind == MU_STORE_VOTE;
+    bool gathers = kind == MU_STORE_ARRIVE || kind == MU_STORE_VOTE ||
+                   (kind == MU_STORE_CLAIM && core->store->has_leases);
 
     if (waited(errand, core) < errand->timeout) {
         if (!gathers || wait->aside.id)

@@ -10,7 +10,7 @@ file(GLOB scripts CONFIGURE_DEPENDS lua/*.lua)
 add_custom_command(
   OUTPUT script.c DEPENDS ${scripts} embed.cmake VERBATIM
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=script.c -DSHARED=shelf,state
-          -DPARTS=answers,epochs,keys,seats,members,barriers,votes,claims,survey,sessions
+          -DPARTS=answers,epochs,keys,seats,members,barriers,votes,claims,proofs,survey,sessions
           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 
 set(base agenda.c error.c name.c table.c)

@@ -11,7 +11,7 @@ typedef enum mu_redis_message_kind {
     MU_REDIS_TICKET,   /* that request's answer will be the outcome of the topic in `number` */
     MU_REDIS_OUTCOME,  /* of the topic that is the subject */
     MU_REDIS_MEMBER,   /* news of one */
-    MU_REDIS_REMINDER, /* the job has a shorter lease than it had */
+    MU_REDIS_REMINDER, /* asks for a heartbeat now */
     MU_REDIS_ECHO,     /* of a heartbeat */
 } mu_redis_message_kind;
 

@@ -151,7 +151,8 @@ mu_redis_request *mu_redis_request_for(mu_redis_sender *sender, const mu_store_o
         fields.number = -1; /* so that an empty name is not taken for rank 0 */
     if (fields.kind == MU_STORE_PROGRESS || fields.kind == MU_STORE_GIVE_UP)
         fields.number = (int64_t)fields.target->id;
-    return encode(sender, kinds[fields.kind], &fields, error);
+    bool verifies = fields.kind == MU_STORE_LOOKUP && fields.verify;
+    return encode(sender, verifies ? "VERIFY" : kinds[fields.kind], &fields, error);
 }
 
 mu_redis_request *mu_redis_request_new(mu_redis_sender *sender, const char *kind, const char *key,

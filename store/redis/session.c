@@ -160,7 +160,8 @@ static void cancel(mu_store *store, mu_store_operation *operation) {
         return;
     forget(session, operation);
     mu_store_kind kind = operation->kind;
-    bool may_wait = kind == MU_STORE_WAIT || kind == MU_STORE_WATCH || kind == MU_STORE_LOOKUP;
+    bool may_wait = kind == MU_STORE_WAIT || kind == MU_STORE_WATCH || kind == MU_STORE_LOOKUP ||
+                    kind == MU_STORE_CLAIM;
     if (may_wait && line->state == MU_LINE_OPEN)
         mu_redis_line_send(line, mu_redis_request_new(&line->sender, "CANCEL", NULL, id));
 }
@@ -191,7 +192,8 @@ mu_store *mu_redis_session_new(mu_link *link, const mu_redis_options *options) {
         link->ops->close(link);
         return NULL;
     }
-    session->store = (mu_store){.ops = &store_ops, .owner = options->client.owner};
+    session->store =
+        (mu_store){.ops = &store_ops, .has_leases = true, .owner = options->client.owner};
     mu_error_set(&session->refusal, MUSTER_INVALID, "the store session is not open yet");
     mu_table_init(&session->pending);
     mu_list_init(&session->tickets);

@@ -23,8 +23,8 @@ if(NOT MUSTER_SANITIZE MATCHES "thread")
   muster_tests_wait(redis_members redis_leases)
 endif()
 
-# redis_agent_test(TOPIC pattern...): those tests of tests/agent/TOPIC.c, on Redis. The program runs
-# them all if it is given no pattern, but each death takes seconds.
+# redis_agent_test(TOPIC pattern...): those tests of tests/agent/TOPIC.c, on Redis. They are few,
+# since each death takes seconds.
 function(redis_agent_test topic)
   add_executable(redis_agent_${topic} ../agent/${topic}.c keeper.c)
   target_link_libraries(redis_agent_${topic} PRIVATE muster_test_support test_redis)
@@ -35,10 +35,18 @@ function(redis_agent_test topic)
   endforeach()
 endfunction()
 
-redis_agent_test(joining a_death* a_conflicting* two_jobs*)
-redis_agent_test(deaths survivors*/tcp a_frozen_worker*/tcp known_peers*/tcp)
+if(MUSTER_SANITIZE)
+  redis_agent_test(joining a_conflicting* two_jobs*)
+  redis_agent_test(deaths a_call_whose*/shm known_peers*/tcp)
+else()
+  redis_agent_test(joining a_conflicting* two_jobs* a_death*)
+  redis_agent_test(deaths a_call_whose*/shm known_peers*/tcp the_first_call*/tcp a_server*dies/tcp
+                   survivors*/tcp a_frozen_worker*/tcp)
+endif()
+redis_agent_test(elastic an_elastic* a_full*)
 redis_agent_test(shutdown shutdown*/tcp leaving*/tcp)
 
 if(MUSTER_BUILD_EXAMPLES)
   muster_test(redis_scale SOURCES scale.c LIBRARIES test_redis jobs_support LABELS scale)
+  add_dependencies(redis_scale muster_cli muster-bench)
 endif()

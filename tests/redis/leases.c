@@ -146,6 +146,50 @@ static void a_worker_that_is_cut_off_loses_the_store_and_later_hears_of_its_deat
     assert_int_equal(a->loss.status, MUSTER_EXPELLED);
 }
 
+static void a_claim_waits_out_a_silent_holder_and_is_refused_by_a_live_one(void **state) {
+    leased_member("a", 0, 0, LIVENESS * MU_SECOND);
+    session *next = visitor(), *survivor = member("b", 1, 0);
+    assert_answer(claim(next, "a", 0, 0), MUSTER_CONFLICT, "claims a name");
+    ASK(survivor, MU_STORE_SET, .key = "k", VALUE("kept"));
+    backend_freeze(true);
+    assert_gives(claim(next, "a", -1, 0), "a:0 ");
+    assert_gives(SUBMIT(next, MU_STORE_LIST, .key = ""), "k=kept ");
+}
+
+static void a_verifying_lookup_waits_for_a_sign_of_life_or_for_the_end(void **state) {
+    session *b = leased_member("b", 1, 0, LONG_LEASE), *a = member("a", 0, 0);
+    backend_freeze(true);
+    question *first = SUBMIT(a, MU_STORE_LOOKUP, .key = "b", .verify = true);
+    assert_true(is_pending(first));
+    backend_freeze(false);
+    assert_gives(first, "b:1 ");
+    catch_up(b);
+    backend_freeze(true);
+    question *second = SUBMIT(a, MU_STORE_LOOKUP, .key = "b", .verify = true);
+    assert_true(is_pending(second));
+    kill_session(b);
+    assert_answer(second, MUSTER_DIED, "\"b\"");
+}
+
+static void a_rerun_waits_out_a_silent_job_and_sees_nothing_of_it(void **state) {
+    session *old = leased_member("a", 0, 0, LONG_LEASE),
+            *other = leased_member("b", 1, 0, LONG_LEASE);
+    session *next[] = {visitor(), visitor()};
+    ASK(old, MU_STORE_SET, .key = "stale", VALUE("1"));
+    catch_up(other);
+    backend_freeze(true);
+    question *namesake = claim(next[0], "a", -1, 0), *newcomer = claim(next[1], "c", 5, 0);
+    assert_non_null(strstr(progress(namesake), "\"a\" (rank 0) of job \"demo\" is silent"));
+    assert_true(is_pending(newcomer));
+    kill_session(old);
+    await_end(next[0], "a");
+    assert_true(is_pending(namesake) && is_pending(newcomer));
+    kill_session(other);
+    assert_gives(namesake, "a:0 ");
+    assert_gives(newcomer, "c:5 ");
+    assert_gives(SUBMIT(next[0], MU_STORE_LIST, .key = ""), "");
+}
+
 /* The commands that Redis runs for the last worker's claim and arrival, which passes the join. */
 static long long cost_of_completing_a_join(int size) {
     for (int rank = 0; rank < size - 1; rank++)
@@ -178,6 +222,9 @@ int main(void) {
         STORE_TEST(a_job_that_falls_silent_leaves_no_keys),
         STORE_TEST(what_everybody_has_read_is_not_kept),
         STORE_TEST(a_worker_that_is_cut_off_loses_the_store_and_later_hears_of_its_death),
+        STORE_TEST(a_claim_waits_out_a_silent_holder_and_is_refused_by_a_live_one),
+        STORE_TEST(a_verifying_lookup_waits_for_a_sign_of_life_or_for_the_end),
+        STORE_TEST(a_rerun_waits_out_a_silent_job_and_sees_nothing_of_it),
         STORE_TEST(passing_the_join_costs_the_script_no_more_in_a_larger_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -62,6 +62,13 @@ function answers.give(session, id, body)
   answers.post(session.id, 'answer', id, body)
 end
 
+-- Answers the request with a handler's failure, if there was one.
+function answers.refuse(session, id, status, text)
+  if status then
+    answers.give(session, id, {status = status, text = text})
+  end
+end
+
 -- The request will be answered with the outcome of this topic: a meeting, or a round of votes.
 function answers.give_ticket(session, seat, id, topic)
   seat.tickets[id] = topic
@@ -74,11 +81,16 @@ function answers.broadcast(topic, body)
              compose('outcome', topic, body))
 end
 
--- `kind` is 'key', 'prefix', 'name' or 'rank'.
-function answers.wait(session, id, kind, topic)
-  shelf:put({kind, topic}, 'wait', session.id, id)
+-- `kind` is 'key', 'prefix', 'name', 'rank' or 'proof'.
+function answers.wait(session, id, kind, topic, detail)
+  shelf:put({kind, topic, detail}, 'wait', session.id, id)
   shelf:relate('waits', session.id, id)
   shelf:relate(kind, topic, session.id, id)
+end
+
+function answers.detail_of_wait(session, id)
+  local wait = shelf:get('wait', session.id, id)
+  return wait and wait[3]
 end
 
 function answers.end_wait(session, id)

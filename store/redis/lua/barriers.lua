@@ -295,7 +295,8 @@ end
 function serve.PROGRESS(session, request)
   local epoch, topic, meeting = epochs.of(session), find_target(session, request)
   local text = meeting and barriers.progress(epoch, meeting) or
-               topic == epoch.state.ballot and votes.progress(epoch)
+               topic == epoch.state.ballot and votes.progress(epoch) or
+               proofs.progress(session, request.number)
   answers.give(session, request.id, {text = text})
 end
 

@@ -51,7 +51,7 @@ local function find_conflict(epoch, claim, wanted, size, limit)
     if seats.is_live(holder) then
       return format('%s claims a %s that %s holds in job "%s"; give each worker its own, or ' ..
                     'give another job another name', describe(claim.rank < 0 and claim or wanted),
-                    contested, describe(holder), job.name)
+                    contested, describe(holder), job.name), holder
     end
   end
   if wanted.rank >= limit then
@@ -60,7 +60,7 @@ local function find_conflict(epoch, claim, wanted, size, limit)
   end
 end
 
-function serve.CLAIM(session, request)
+function serve.CLAIM(session, request, proof)
   local name, address, rank, incarnation, host, pid = unpack(request.names)
   local claim, size = {name = name, rank = tonumber(rank)}, tonumber(request.number)
   local limit = size > 0 and size or MAX_WORLD_SIZE
@@ -83,8 +83,12 @@ function serve.CLAIM(session, request)
   local seat = {address = address, incarnation = incarnation, host = host, pid = pid}
   seat.rank = claim.rank >= 0 and claim.rank or choose_rank(epoch, name)
   seat.name = name ~= '' and name or 'worker' .. seat.rank
-  local conflict = find_conflict(epoch, claim, seat, size, limit)
-  if conflict then
+  local conflict, holder = find_conflict(epoch, claim, seat, size, limit)
+  -- A claim is not refused for the sake of the killed, nor let into a run that has only those.
+  local needs_proof = conflict or state.join == 'passed'
+  if needs_proof and proofs.await(session, request, epoch, holder, proof) then
+    return
+  elseif conflict then
     -- It is likely the worker that the others are waiting for. They are told the cause, not the
     -- remedy.
     state.refusal = format(' (one was refused: %s)', string.match(conflict, '^[^;]*'))
@@ -118,6 +122,7 @@ function claims.depart(session, cause)
   if epoch.state.live == 0 then
     epochs.finish(epoch)
   end
+  proofs.note_departure(epoch, session)
 end
 
 function serve.LEAVE(session, request)

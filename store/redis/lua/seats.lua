@@ -39,13 +39,17 @@ function seats.each_vacancy(epoch)
   return each_seat(epoch, 'vacancy')
 end
 
-local function oldest(epoch, relation)
+local function first_of(epoch, relation)
   local first = epoch:first(1, relation)[1]
   return first and seats.get(epoch, first[2])
 end
 
+function seats.lowest_live(epoch)
+  return first_of(epoch, 'live')
+end
+
 function seats.oldest_vacancy(epoch)
-  return oldest(epoch, 'vacancy')
+  return first_of(epoch, 'vacancy')
 end
 
 -- The lowest rank, from `start` up, that has no live holder. By bisection.
@@ -106,7 +110,7 @@ local function release_rank(epoch, seat)
 end
 
 local function forget_oldest(epoch)
-  local seat, state = oldest(epoch, 'past'), epoch.state
+  local seat, state = first_of(epoch, 'past'), epoch.state
   state.has_forgotten = true
   if seat.vacancy and seat.state == 'dead' then
     state.forgotten_deaths = state.forgotten_deaths + 1

@@ -7,8 +7,8 @@ local DONE, NO_SESSION, GAP = 0, 1, 2
 local KEYS_AWAIT_A_RUN = 24 * 3600 * 1000
 
 local id, cursor, kind = ARGV[1], tonumber(ARGV[3]), ARGV[4]
-local request = {id = ARGV[2], key = ARGV[5], number = ARGV[6], flag = ARGV[7] == '1',
-                 value = ARGV[8], expected = ARGV[9], names = {}}
+local request = {id = ARGV[2], kind = kind, key = ARGV[5], number = ARGV[6],
+                 flag = ARGV[7] == '1', value = ARGV[8], expected = ARGV[9], names = {}}
 for i = 10, #ARGV do
   request.names[i - 9] = ARGV[i]
 end
@@ -85,10 +85,8 @@ local function take(session)
   renew(session)
   if serial > session.served then
     session.served = serial
-    local status, text = serve[kind](session, request)
-    if status then
-      answers.give(session, request.id, {status = status, text = text})
-    end
+    proofs.note_life(session)
+    answers.refuse(session, request.id, serve[kind](session, request))
   end
   return DONE
 end

@@ -12,7 +12,7 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local answers, epochs, keys, seats = {}, {}, {}, {}
-local members, barriers, votes, claims = {}, {}, {}, {}
+local members, barriers, votes, claims, proofs = {}, {}, {}, {}, {}
 
 -- serve.KIND(session, request) answers or makes a wait, or else returns a failure's status and
 -- text.

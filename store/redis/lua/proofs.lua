@@ -1,0 +1,60 @@
+-- Waits for proof of life, since a lease outlives a worker that is killed. One that lives gives it
+-- at once, and otherwise its lease runs out. Either way the request is then served again, and is
+-- given the topic of which there has just been proof, if any: a session, or any member of an epoch.
+
+local function any_of(epoch)
+  return 'epoch ' .. epoch.number
+end
+
+-- From this seat, or without one from any. False if there is nothing to wait for; a lease that
+-- never ends is not worth waiting out.
+function proofs.await(session, request, epoch, seat, proof)
+  local topic, witness = seat and seat.session or any_of(epoch), seat or seats.lowest_live(epoch)
+  if topic == proof or not witness or find_session(witness.session).timeout == 0 then
+    return false
+  end
+  local text = format('worker "%s" (rank %d) of job "%s" is silent; if it was killed, that ' ..
+                      'shows when its liveness timeout has passed', witness.name,
+                      witness.rank, job.name)
+  answers.wait(session, request.id, 'proof', topic, {request = request, text = text})
+  answers.post(witness.session, 'reminder', 0)
+  return true
+end
+
+local function serve_again(topic, proof)
+  for waiter, id in shelf:each('proof', topic) do
+    local session = find_session(waiter)
+    local request = answers.detail_of_wait(session, id).request
+    answers.end_wait(session, id)
+    answers.refuse(session, id, serve[request.kind](session, request, proof))
+  end
+end
+
+function proofs.note_life(session)
+  if session.seat then
+    for _, topic in ipairs({session.id, any_of(epochs.of(session))}) do
+      serve_again(topic, topic)
+    end
+  end
+end
+
+function proofs.note_departure(epoch, session)
+  serve_again(session.id, nil)
+  if epoch.state.live == 0 then
+    serve_again(any_of(epoch), nil)
+  end
+end
+
+function proofs.progress(session, id)
+  local detail = answers.detail_of_wait(session, id)
+  return detail and detail.text
+end
+
+-- A LOOKUP by name that is answered only once the worker's fate is certain.
+function serve.VERIFY(session, request, proof)
+  local epoch = epochs.of(session)
+  local seat = seats.by_name(epoch, request.key)
+  if not (seats.is_live(seat) and proofs.await(session, request, epoch, seat, proof)) then
+    return serve.LOOKUP(session, request)
+  end
+end
