@@ -84,7 +84,7 @@ void fuzz_worker_start(fuzz_worker *worker, fuzz_input *input) {
                                          .logger = fuzz_logger}};
     mu_scheduler_init(&worker->scheduler, PROGRAM_THREADS / 2, PROGRAM_THREADS);
     mu_core_init(&worker->core, &(mu_core_host){&fuzz_agenda, &worker->scheduler, &worker->settings,
-                                                &fuzz_token, fill});
+                                                &fuzz_token, fill, NULL, 0});
     program_start(&worker->core);
     open_session(worker);
 }
