@@ -128,8 +128,13 @@ int mu_target_connect(const mu_target *target, muster_inspector **inspector) {
         return mu_text_complain_of_library();
     raise_descriptor_limit();
     int status = choose(&options, jobs, count);
-    if (!status && !(*inspector = muster_inspector_connect(&options)))
+    if (!status && !(*inspector = muster_inspector_connect(&options))) {
         status = mu_text_complain_of_library();
+        if (!options.job && count && muster_last_error()->status == MUSTER_NO_WORKER) {
+            mu_complain(0, "give its name with --job; those on this host are:");
+            list_jobs(jobs, count);
+        }
+    }
     muster_local_jobs_free(jobs);
     return status;
 }

@@ -149,7 +149,9 @@ static muster_status prepare(muster_agent *agent, const muster_options *options,
 muster_inspector *muster_inspector_connect(const muster_options *options) {
     mu_error error;
     muster_inspector *inspector = calloc(1, sizeof *inspector);
-    if (inspector ? prepare(&inspector->agent, options, &error) : mu_error_no_memory(&error)) {
+    if (!inspector) {
+        mu_error_no_memory(&error);
+    } else if (prepare(&inspector->agent, options, &error) != MUSTER_OK) {
         free(inspector);
     } else if (visit(inspector, &error) != MUSTER_OK) {
         mu_error_wrap(&error, "cannot look into job \"%s\"", inspector->agent.settings.job);

@@ -144,6 +144,14 @@ static void several_jobs_are_listed_with_what_to_give(void **state) {
     command_await(command_run(1, STATUS " --job three"), "no job \"three\" on this host");
 }
 
+static void jobs_that_share_a_store_are_told_apart(void **state) {
+    const char *store = command_store();
+    command_await(start_by_hand(store, 0, 1, "MUSTER_JOB=trial.0"), "has joined");
+    command_await(start_by_hand(store, 0, 1, "MUSTER_JOB=trial.1"), "has joined");
+    command_await(command_run(2, STATUS " --store %s", store), "\n  --job trial.1  # ");
+    command_await(command_run(0, STATUS " --job trial.1"), "job \"trial.1\", world size 1");
+}
+
 static void the_record_of_a_killed_job_is_ignored_and_removed(void **state) {
     struct command *alone = command_start("exec " WORKER);
     command_await(alone, "has joined");
@@ -180,6 +188,7 @@ int main(void) {
         runtime_test(names_stay_text_in_every_format),
         runtime_test(a_join_shows_the_ranks_that_are_missing),
         runtime_test(several_jobs_are_listed_with_what_to_give),
+        runtime_test(jobs_that_share_a_store_are_told_apart),
         runtime_test(the_record_of_a_killed_job_is_ignored_and_removed),
         runtime_test(bad_arguments_are_refused_and_help_has_an_example),
     };

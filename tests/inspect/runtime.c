@@ -13,9 +13,12 @@ int runtime_setup(void **state) {
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *walk) {
-    return remove(path);
+    remove(path); /* unless a worker that is ending was first */
+    return 0;
 }
 
 int runtime_teardown(void **state) {
-    return command_teardown(state) | nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    int result = command_teardown(state);
+    nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    return result;
 }

@@ -202,7 +202,25 @@ static void a_frozen_or_dead_worker_is_said_to_be_so(void) {
     stop_looking();
 }
 
-SUITE(PIPE_TEST(a_survey_shows_pipes_and_calls_in_progress),
+static void onlooker(void) {
+    assert_int_equal(look()->worker_count, 1);
+    role_tell(0);
+    role_hear();
+    stop_looking();
+}
+
+static void a_frozen_inspector_does_not_keep_a_worker_from_leaving(void) {
+    job_start(OPTIONS(.world_size = 1, .liveness_timeout = 3600));
+    child looker = child_start("onlooker", 0);
+    child_hear(looker);
+    child_stop(looker);
+    job_run(muster_leave, MUSTER_OK, NULL);
+    job_abandon();
+    child_kill(looker);
+}
+
+SUITE(ROLE(onlooker), TEST(a_frozen_inspector_does_not_keep_a_worker_from_leaving),
+      PIPE_TEST(a_survey_shows_pipes_and_calls_in_progress),
       TEST(looking_leaves_no_trace_and_does_not_delay_the_end),
       TEST(a_worker_with_no_free_handler_still_reports), TEST(a_barrier_shows_who_holds_it_up),
       TEST(shutdown_waits_for_an_inspectors_call),
