@@ -1,6 +1,6 @@
 /* A growing run of bytes. Zero is empty, and holds no memory. */
-#ifndef MU_CLI_BYTES_H
-#define MU_CLI_BYTES_H
+#ifndef MU_CLI_RUN_BYTES_H
+#define MU_CLI_RUN_BYTES_H
 
 #include <stdbool.h>
 #include <stdlib.h>

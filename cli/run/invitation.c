@@ -70,9 +70,9 @@ static void say_command(const mu_workers *workers, const char *purpose, const ch
     fprintf(text, "muster run %s --store", flags);
     put_word(text, url);
     fputs(" --job", text);
-    put_word(text, workers->plan->job);
+    put_word(text, workers->order->job);
     fputs(" -n 1 --", text);
-    put_program(text, workers->plan->arguments);
+    put_program(text, workers->order->arguments);
     if (fclose(text) == 0 && command)
         mu_output_say(workers->output, "to %s: %.*s", purpose, (int)size, command);
     free(command);
@@ -80,7 +80,7 @@ static void say_command(const mu_workers *workers, const char *purpose, const ch
 
 void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
     int first = workers->first_rank;
-    int end = first + workers->plan->worker_count;
+    int end = first + workers->order->worker_count;
     if (end - first == 1)
         mu_output_say(workers->output, "starting rank %d of an elastic job", first);
     else
@@ -109,6 +109,6 @@ void mu_invite_replacement(const mu_worker *worker, const mu_hosting *hosting) {
     char flags[64];
     snprintf(purpose, sizeof purpose, "replace %s", worker->name);
     snprintf(flags, sizeof flags, "--world-size %d --first-rank %d",
-             worker->workers->plan->world_size, worker->rank);
+             worker->workers->order->world_size, worker->rank);
     say_command(worker->workers, purpose, hosting->url, flags);
 }

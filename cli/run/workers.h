@@ -4,11 +4,11 @@
  * waitpid(-1) walks every child, so a worker is reaped by its id when SIGCHLD names it or its
  * standard error closes. Signals merge and descriptors get inherited, so a sweep follows, but one
  * for a burst of exits. */
-#ifndef MU_CLI_WORKERS_H
-#define MU_CLI_WORKERS_H
+#ifndef MU_CLI_RUN_WORKERS_H
+#define MU_CLI_RUN_WORKERS_H
 
-#include "environment.h"
-#include "plan.h"
+#include "../environment.h"
+#include "order.h"
 #include "spawner.h"
 
 typedef struct mu_worker {
@@ -25,7 +25,7 @@ typedef struct mu_worker {
 
 /* Its owner sets the fields down to `context` before mu_workers_init(). */
 typedef struct mu_workers {
-    const mu_plan *plan;
+    const mu_order *order;
     mu_spawner *spawner;
     mu_output *output;
     mu_environment *environment;

@@ -2,8 +2,8 @@
  * the launcher's memory until it calls execve(), and copies only the bottom of its descriptor
  * table. For the main thread alone, since a child is killed when the thread that started it ends.
  */
-#ifndef MU_CLI_SPAWNER_H
-#define MU_CLI_SPAWNER_H
+#ifndef MU_CLI_RUN_SPAWNER_H
+#define MU_CLI_RUN_SPAWNER_H
 
 #include <stdbool.h>
 #include <sys/resource.h>

@@ -4,8 +4,8 @@
  * line ends. While the sink is held or full the other streams are not read, which slows their
  * writers. No byte is lost, and none is added but labels and a newline between the unfinished line
  * of one stream and the text of another. */
-#ifndef MU_CLI_MERGER_H
-#define MU_CLI_MERGER_H
+#ifndef MU_CLI_RUN_MERGER_H
+#define MU_CLI_RUN_MERGER_H
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 /* The job's output: what workers write to, where it goes, and how it is labelled. On the loop's
  * thread. The launcher's own messages take the same way, so that they break no line. */
-#ifndef MU_CLI_OUTPUT_H
-#define MU_CLI_OUTPUT_H
+#ifndef MU_CLI_RUN_OUTPUT_H
+#define MU_CLI_RUN_OUTPUT_H
 
 #include "merger.h"
 

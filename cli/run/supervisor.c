@@ -4,10 +4,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "../command.h"
+#include "../signals.h"
 #include "blame.h"
-#include "command.h"
 #include "invitation.h"
-#include "signals.h"
 
 enum {
     STARTS_PER_TURN = 16, /* between looks at failures, signals and output */
@@ -29,7 +29,7 @@ static void decide(mu_supervisor *supervisor, int status) {
 }
 
 static uint64_t grace_ms(const mu_supervisor *supervisor) {
-    double grace = supervisor->workers.plan->grace;
+    double grace = supervisor->workers.order->grace;
     return grace < MUSTER_FOREVER ? (uint64_t)(grace * 1000) : UINT64_MAX;
 }
 
@@ -122,7 +122,7 @@ static void on_start_turn(uv_idle_t *idle) {
         if (status) {
             decide(supervisor, status);
             stop(supervisor, SIGTERM);
-        } else if (workers->started == workers->plan->worker_count) {
+        } else if (workers->started == workers->order->worker_count) {
             uv_idle_stop(idle);
         }
     }
@@ -140,7 +140,7 @@ static void go_on_without(mu_supervisor *supervisor, const mu_worker *worker) {
 
     const mu_workers *workers = &supervisor->workers;
     bool took_store = supervisor->hosting.by_rank_zero && worker->rank == 0;
-    if (workers->plan->world_size && workers->running && !took_store)
+    if (workers->order->world_size && workers->running && !took_store)
         mu_invite_replacement(worker, &supervisor->hosting);
 }
 
@@ -148,7 +148,7 @@ void mu_supervisor_on_exit(void *context, const mu_worker *worker) {
     mu_supervisor *supervisor = context;
     int status = mu_blame_exit_status(worker);
     if (status && supervisor->phase == MU_PHASE_RUNNING &&
-        supervisor->workers.plan->on_failure == MU_FAILURE_CONTINUES) {
+        supervisor->workers.order->on_failure == MU_FAILURE_CONTINUES) {
         go_on_without(supervisor, worker);
         return;
     }
@@ -221,7 +221,7 @@ static void interrupt(mu_supervisor *supervisor, int number) {
     }
     mu_output_say(&supervisor->output, "stopping the job on %s%s", mu_signal_name(number),
                   number == SIGINT ? "; Ctrl-C again kills it" : "");
-    if (supervisor->phase == MU_PHASE_RUNNING && workers->started < workers->plan->worker_count)
+    if (supervisor->phase == MU_PHASE_RUNNING && workers->started < workers->order->worker_count)
         decide(supervisor, MU_EXIT_SIGNAL + number);
     stop(supervisor, number);
 }

@@ -1,6 +1,6 @@
 /* Finding the workers' program, once for all of them. */
-#ifndef MU_CLI_PROGRAM_H
-#define MU_CLI_PROGRAM_H
+#ifndef MU_CLI_RUN_PROGRAM_H
+#define MU_CLI_RUN_PROGRAM_H
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 /* Which of several failures that came together was the cause of the others, and how to tell it. */
-#ifndef MU_CLI_BLAME_H
-#define MU_CLI_BLAME_H
+#ifndef MU_CLI_RUN_BLAME_H
+#define MU_CLI_RUN_BLAME_H
 
 #include "workers.h"
 

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "command.h"
-#include "environment.h"
-#include "signals.h"
+#include "../command.h"
+#include "../environment.h"
+#include "../signals.h"
 
 int mu_hosting_decide(mu_hosting *hosting, const char *url, bool invites) {
     hosting->url = url                          ? url

@@ -14,7 +14,7 @@ enum {
 };
 
 static mu_worker **bucket_of(const mu_workers *workers, pid_t pid) {
-    return &workers->buckets[pid % workers->plan->worker_count];
+    return &workers->buckets[pid % workers->order->worker_count];
 }
 
 /* `wanted` is as for waitpid(). Says whether a child was reaped. */
@@ -102,23 +102,23 @@ static pid_t spawn_worker(mu_workers *workers, mu_worker *worker, mu_spawn *spaw
 }
 
 int mu_workers_start_next(mu_workers *workers) {
-    const mu_plan *plan = workers->plan;
+    const mu_order *order = workers->order;
     mu_worker *worker = &workers->all[workers->started];
     *worker = (mu_worker){.workers = workers,
                           .rank = workers->first_rank + workers->started,
                           .errors = {.on_end = on_errors_end, .context = worker}};
     snprintf(worker->name, sizeof worker->name, "worker%d", worker->rank);
     mu_spawn spawn = {
-        .path = plan->path, .arguments = plan->arguments, .reads_input = !workers->started};
+        .path = order->path, .arguments = order->arguments, .reads_input = !workers->started};
     pid_t pid = spawn_worker(workers, worker, &spawn);
     if (pid < 0 && spawn.exec_failed) {
-        mu_output_say(workers->output, "cannot run \"%s\": %s", plan->arguments[0],
+        mu_output_say(workers->output, "cannot run \"%s\": %s", order->arguments[0],
                       mu_program_explain(-pid));
         return mu_program_exit_status(-pid);
     }
     if (pid < 0) {
         mu_output_say(workers->output, "cannot start %s of %d: %s%s", worker->name,
-                      plan->worker_count, strerror(-pid),
+                      order->worker_count, strerror(-pid),
                       pid == -EAGAIN ? "; raise the limit on processes (ulimit -u)" : "");
         return EXIT_FAILURE;
     }
@@ -159,8 +159,8 @@ const char *mu_workers_list_running(const mu_workers *workers, char *text, size_
 bool mu_workers_init(mu_workers *workers, uv_loop_t *loop) {
     uv_timer_init(loop, &workers->sweep);
     workers->sweep.data = workers;
-    workers->all = calloc((size_t)workers->plan->worker_count, sizeof(mu_worker));
-    workers->buckets = calloc((size_t)workers->plan->worker_count, sizeof(mu_worker *));
+    workers->all = calloc((size_t)workers->order->worker_count, sizeof(mu_worker));
+    workers->buckets = calloc((size_t)workers->order->worker_count, sizeof(mu_worker *));
     return workers->all && workers->buckets;
 }
 

@@ -1,8 +1,8 @@
 /* Writes to one of the launcher's standard descriptors without holding up its loop. Other programs
  * share such a descriptor, so it cannot be made non-blocking: a pool thread does the writing. All
  * else happens on the loop's thread. */
-#ifndef MU_CLI_SINK_H
-#define MU_CLI_SINK_H
+#ifndef MU_CLI_RUN_SINK_H
+#define MU_CLI_RUN_SINK_H
 
 #include <uv.h>
 

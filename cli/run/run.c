@@ -1,12 +1,12 @@
-/* `muster run`: turns flags and variables into a plan, and launches it. */
+/* `muster run`: turns flags and variables into an order, and launches it. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include <muster/job.h>
 
-#include "command.h"
-#include "environment.h"
+#include "../command.h"
+#include "../environment.h"
 #include "launch.h"
 #include "program.h"
 
@@ -42,50 +42,50 @@ static mu_labelling parse_labelling(const char *text) {
     REFUSE("--label: \"%s\" is not valid; use always, never or auto", text);
 }
 
-static void parse_flags(mu_plan *plan, bool *elastic, int argc, char **argv) {
+static void parse_flags(mu_order *order, bool *elastic, int argc, char **argv) {
     for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;) {
         if (flag == 'n')
-            plan->worker_count = parse_number("-n", optarg, 1, MU_MAX_WORKERS);
+            order->worker_count = parse_number("-n", optarg, 1, MU_MAX_WORKERS);
         else if (flag == 'w')
-            plan->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
+            order->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
         else if (flag == 'r')
-            plan->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
+            order->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
         else if (flag == 'f')
-            plan->on_failure = parse_on_failure(optarg);
+            order->on_failure = parse_on_failure(optarg);
         else if (flag == 'e')
             *elastic = true;
         else if (flag == 's')
-            plan->store = optarg;
+            order->store = optarg;
         else if (flag == 'j')
-            plan->job = optarg;
+            order->job = optarg;
         else if (flag == 'l')
-            plan->labelling = parse_labelling(optarg);
-        else if (flag == 'g' && muster_parse_duration(optarg, &plan->grace) != MUSTER_OK)
+            order->labelling = parse_labelling(optarg);
+        else if (flag == 'g' && muster_parse_duration(optarg, &order->grace) != MUSTER_OK)
             REFUSE("--grace: %s", muster_last_error()->message);
     }
-    plan->arguments = argv + optind;
-    if (!plan->worker_count)
+    order->arguments = argv + optind;
+    if (!order->worker_count)
         REFUSE("the number of workers is missing; give -n N before the program");
     if (optind == argc)
         REFUSE("the program to run is missing");
 }
 
-static void settle_size(mu_plan *plan, bool elastic) {
-    if (elastic && plan->world_size)
+static void settle_size(mu_order *order, bool elastic) {
+    if (elastic && order->world_size)
         REFUSE("an elastic job has no fixed size; give --elastic or --world-size, not both");
-    if (!plan->on_failure)
-        plan->on_failure = elastic ? MU_FAILURE_CONTINUES : MU_FAILURE_STOPS;
+    if (!order->on_failure)
+        order->on_failure = elastic ? MU_FAILURE_CONTINUES : MU_FAILURE_STOPS;
     if (elastic)
         return;
-    if (!plan->world_size)
-        plan->world_size = plan->worker_count;
-    int last = (plan->first_rank == MU_ANY_RANK ? 0 : plan->first_rank) + plan->worker_count - 1;
-    if (last >= plan->world_size)
+    if (!order->world_size)
+        order->world_size = order->worker_count;
+    int last = (order->first_rank == MU_ANY_RANK ? 0 : order->first_rank) + order->worker_count - 1;
+    if (last >= order->world_size)
         REFUSE("rank %d does not fit in a world size of %d; give the whole job's --world-size",
-               last, plan->world_size);
-    if (plan->worker_count < plan->world_size && (!plan->store || !plan->job))
+               last, order->world_size);
+    if (order->worker_count < order->world_size && (!order->store || !order->job))
         REFUSE("these are %d of %d workers; give --store and --job, so that they meet the others",
-               plan->worker_count, plan->world_size);
+               order->worker_count, order->world_size);
 }
 
 /* One refusal here is kinder than the same from every worker. */
@@ -108,24 +108,24 @@ static const char *make_job_id(char *id, size_t capacity) {
 }
 
 static int run_main(int argc, char **argv) {
-    mu_plan plan = {.first_rank = MU_ANY_RANK, .grace = DEFAULT_GRACE_S};
+    mu_order order = {.first_rank = MU_ANY_RANK, .grace = DEFAULT_GRACE_S};
     bool elastic = false;
-    parse_flags(&plan, &elastic, argc, argv);
+    parse_flags(&order, &elastic, argc, argv);
     muster_switch variable = MUSTER_AUTO;
-    if (!elastic && !plan.world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
+    if (!elastic && !order.world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
         return MU_EXIT_USAGE;
     char store[2 * PATH_MAX];
     char job[2 * MUSTER_MAX_NAME];
-    if (!plan.store)
-        plan.store = mu_variable("MUSTER_STORE", store, sizeof store);
-    if (!plan.job)
-        plan.job = mu_variable("MUSTER_JOB", job, sizeof job);
-    settle_size(&plan, elastic || variable == MUSTER_ON);
-    if (!plan.job)
-        plan.job = make_job_id(job, sizeof job);
-    check_job_name(plan.job);
-    int status = mu_program_find(plan.arguments[0], plan.path);
-    return status ? status : mu_launch(&plan);
+    if (!order.store)
+        order.store = mu_variable("MUSTER_STORE", store, sizeof store);
+    if (!order.job)
+        order.job = mu_variable("MUSTER_JOB", job, sizeof job);
+    settle_size(&order, elastic || variable == MUSTER_ON);
+    if (!order.job)
+        order.job = make_job_id(job, sizeof job);
+    check_job_name(order.job);
+    int status = mu_program_find(order.arguments[0], order.path);
+    return status ? status : mu_launch(&order);
 }
 
 const mu_command mu_run_command = {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "command.h"
-#include "signals.h"
+#include "../command.h"
+#include "../signals.h"
 
 /* A dying process closes its sockets before its parent hears of it, so a peer that saw the death
  * can be seen to exit first. The manner of an end therefore counts for more than its moment. */

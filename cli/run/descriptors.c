@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "../command.h"
 
 enum {
     LAUNCHER_OWN = 40, /* two loops, a listener, signals, messages, and a worker being started */
@@ -40,12 +40,12 @@ static void grow_table(int size) {
         close(fd);
 }
 
-int mu_descriptors_reserve(const mu_plan *plan, bool hosts_store, struct rlimit *worker_limit) {
+int mu_descriptors_reserve(const mu_order *order, bool hosts_store, struct rlimit *worker_limit) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    int worker_count = plan->worker_count;
+    int worker_count = order->worker_count;
     int each = hosts_store ? 3 : 2;
-    int own = LAUNCHER_OWN + (plan->world_size ? 0 : LEASE_OWN);
+    int own = LAUNCHER_OWN + (order->world_size ? 0 : LEASE_OWN);
     mu_descriptors_highest(&own);
     int needed = worker_count * each + own;
     if (limit.rlim_max < (rlim_t)needed)
@@ -59,7 +59,7 @@ int mu_descriptors_reserve(const mu_plan *plan, bool hosts_store, struct rlimit 
 
     /* Enough for a pipe to every other worker beside the share that an agent leaves free, and no
      * more, since a program that uses select() relies on a low limit. */
-    rlim_t peers = (rlim_t)(plan->world_size ? plan->world_size : worker_count);
+    rlim_t peers = (rlim_t)(order->world_size ? order->world_size : worker_count);
     rlim_t hub = peers + peers / 8 + WORKER_OWN;
     *worker_limit = limit;
     if (limit.rlim_cur < hub)

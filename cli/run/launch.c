@@ -4,15 +4,15 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "../command.h"
+#include "../signals.h"
 #include "descriptors.h"
 #include "invitation.h"
 #include "lease.h"
-#include "signals.h"
 #include "supervisor.h"
 
 typedef struct launch {
-    const mu_plan *plan;
+    const mu_order *order;
     mu_supervisor supervisor;
     mu_spawner spawner;
     mu_lease lease;
@@ -26,31 +26,31 @@ static int cannot_launch(int error) {
     return mu_complain(EXIT_FAILURE, "cannot set the job up: %s", strerror(error));
 }
 
-static bool describe_job(mu_environment *environment, const mu_plan *plan,
+static bool describe_job(mu_environment *environment, const mu_order *order,
                          const mu_hosting *hosting) {
     return mu_environment_set(environment, "MUSTER_STORE", hosting->url) &&
            (hosting->by_rank_zero || mu_environment_set(environment, "MUSTER_STORE_HOST", "no")) &&
-           mu_environment_set(environment, "MUSTER_JOB", plan->job) &&
+           mu_environment_set(environment, "MUSTER_JOB", order->job) &&
            mu_environment_set(environment, "MUSTER_NAME", NULL) &&
-           mu_environment_set(environment, "MUSTER_ELASTIC", plan->world_size ? NULL : "on") &&
-           (plan->world_size
-                ? mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", plan->world_size)
+           mu_environment_set(environment, "MUSTER_ELASTIC", order->world_size ? NULL : "on") &&
+           (order->world_size
+                ? mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", order->world_size)
                 : mu_environment_set(environment, "MUSTER_WORLD_SIZE", NULL));
 }
 
 static int settle_ranks(launch *self) {
-    const mu_plan *plan = self->plan;
+    const mu_order *order = self->order;
     const mu_hosting *hosting = &self->supervisor.hosting;
     int *first_rank = &self->supervisor.workers.first_rank;
-    *first_rank = plan->first_rank == MU_ANY_RANK ? 0 : plan->first_rank;
+    *first_rank = order->first_rank == MU_ANY_RANK ? 0 : order->first_rank;
     /* A store that rank 0 hosts is not there to be asked. */
-    if (plan->world_size || hosting->by_rank_zero)
+    if (order->world_size || hosting->by_rank_zero)
         return 0;
 
     /* The store may be long in coming, and with no worker yet a signal can simply end this. */
     sigset_t blocked;
     mu_signals_admit_interruptions(&blocked);
-    int status = mu_lease_take(&self->lease, plan, hosting->url);
+    int status = mu_lease_take(&self->lease, order, hosting->url);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     *first_rank = self->lease.first;
     return status;
@@ -73,9 +73,9 @@ static int supervise(launch *self) {
     int status = mu_hosting_start(&supervisor->hosting, self->store_log_fd);
     if (status || (status = settle_ranks(self)))
         return status;
-    if (!describe_job(&self->environment, self->plan, &supervisor->hosting))
+    if (!describe_job(&self->environment, self->order, &supervisor->hosting))
         return cannot_launch(ENOMEM);
-    if (!self->plan->world_size)
+    if (!self->order->world_size)
         mu_invite_workers(&supervisor->workers, &supervisor->hosting);
     status = mu_supervisor_run(supervisor, &self->loop, self->signal_fd);
     mu_lease_release(&self->lease);
@@ -94,9 +94,9 @@ static int run_loop(launch *self) {
     int status = uv_loop_init(&self->loop);
     if (status < 0)
         return cannot_launch(-status);
-    mu_output_init(&supervisor->output, &self->loop, self->plan->labelling,
-                   self->plan->worker_count, mu_supervisor_on_output, supervisor);
-    supervisor->workers = (mu_workers){.plan = self->plan,
+    mu_output_init(&supervisor->output, &self->loop, self->order->labelling,
+                   self->order->worker_count, mu_supervisor_on_output, supervisor);
+    supervisor->workers = (mu_workers){.order = self->order,
                                        .spawner = &self->spawner,
                                        .output = &supervisor->output,
                                        .environment = &self->environment,
@@ -121,14 +121,14 @@ static int run_loop(launch *self) {
     return status;
 }
 
-int mu_launch(const mu_plan *plan) {
-    launch self = {.plan = plan, .signal_fd = -1, .store_log_fd = -1};
+int mu_launch(const mu_order *order) {
+    launch self = {.order = order, .signal_fd = -1, .store_log_fd = -1};
     mu_hosting *hosting = &self.supervisor.hosting;
     struct rlimit limit;
-    int status = mu_hosting_decide(hosting, plan->store,
-                                   !plan->world_size || plan->on_failure == MU_FAILURE_CONTINUES);
+    int status = mu_hosting_decide(hosting, order->store,
+                                   !order->world_size || order->on_failure == MU_FAILURE_CONTINUES);
     if (!status)
-        status = mu_descriptors_reserve(plan, hosting->mode != MUSTER_OFF, &limit);
+        status = mu_descriptors_reserve(order, hosting->mode != MUSTER_OFF, &limit);
     if (status)
         return status;
     mu_signals_block(mu_supervised_signals, &self.signals);

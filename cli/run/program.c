@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "../command.h"
 
 static int check(const char *path) {
     struct stat file;

@@ -1,6 +1,6 @@
 /* Tells the user which command brings more workers into a running job. On the loop's thread. */
-#ifndef MU_CLI_INVITATION_H
-#define MU_CLI_INVITATION_H
+#ifndef MU_CLI_RUN_INVITATION_H
+#define MU_CLI_RUN_INVITATION_H
 
 #include "hosting.h"
 #include "workers.h"

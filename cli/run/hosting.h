@@ -1,6 +1,6 @@
 /* The job's store: whether the launcher hosts it, and for how long. */
-#ifndef MU_CLI_HOSTING_H
-#define MU_CLI_HOSTING_H
+#ifndef MU_CLI_RUN_HOSTING_H
+#define MU_CLI_RUN_HOSTING_H
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* The processes that workers leave behind. The launcher adopts them, so even one that has left its
  * worker's process group or session can be found. */
-#ifndef MU_CLI_STRAYS_H
-#define MU_CLI_STRAYS_H
+#ifndef MU_CLI_RUN_STRAYS_H
+#define MU_CLI_RUN_STRAYS_H
 
 #include <stdbool.h>
 #include <stddef.h>

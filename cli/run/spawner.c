@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "../command.h"
 #include "descriptors.h"
 
 /* ThreadSanitizer takes any clone() for a fork, and would rewrite its state in shared memory. */

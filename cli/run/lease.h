@@ -3,12 +3,12 @@
  * Workers that asked for ranks as they joined would get them in order of arrival, and the launcher
  * would know neither their names nor which is rank 0. So it takes a block of ranks for them first,
  * and marks the block with an ephemeral key that other launchers respect. */
-#ifndef MU_CLI_LEASE_H
-#define MU_CLI_LEASE_H
+#ifndef MU_CLI_RUN_LEASE_H
+#define MU_CLI_RUN_LEASE_H
 
 #include <muster/store.h>
 
-#include "plan.h"
+#include "order.h"
 
 /* Starts from zero. */
 typedef struct mu_lease {
@@ -17,9 +17,9 @@ typedef struct mu_lease {
     char key[64];
 } mu_lease;
 
-/* Takes the plan's ranks, or if it leaves them open, those above all that are held. Blocks until
+/* Takes the order's ranks, or if it leaves them open, those above all that are held. Blocks until
  * the store answers. Returns 0, or complains and returns an exit status. */
-int mu_lease_take(mu_lease *lease, const mu_plan *plan, const char *url);
+int mu_lease_take(mu_lease *lease, const mu_order *order, const char *url);
 
 /* Harmless if nothing is held. */
 void mu_lease_release(mu_lease *lease);

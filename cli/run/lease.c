@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "command.h"
+#include "../command.h"
 
 /* A key ends with the block's first rank, so that of two launchers that choose alike one loses.
  * Blocks that the user chose have keys apart, since they may lie inside another. */
@@ -81,21 +81,21 @@ static muster_status try_next_block(mu_lease *lease, int count) {
     return status == MUSTER_OK || status == MUSTER_NO_KEY ? MUSTER_CONFLICT : status;
 }
 
-static muster_status take_block(mu_lease *lease, const mu_plan *plan) {
-    if (plan->first_rank != MU_ANY_RANK) {
-        choose(lease, plan->first_rank, plan->worker_count, "given/");
+static muster_status take_block(mu_lease *lease, const mu_order *order) {
+    if (order->first_rank != MU_ANY_RANK) {
+        choose(lease, order->first_rank, order->worker_count, "given/");
         return mark(lease);
     }
     muster_status status;
     do
-        status = try_next_block(lease, plan->worker_count);
+        status = try_next_block(lease, order->worker_count);
     while (status == MUSTER_CONFLICT);
     return status;
 }
 
-int mu_lease_take(mu_lease *lease, const mu_plan *plan, const char *url) {
-    lease->store = muster_store_connect(&(muster_options){.store = url, .job = plan->job});
-    if (!lease->store || take_block(lease, plan) != MUSTER_OK ||
+int mu_lease_take(mu_lease *lease, const mu_order *order, const char *url) {
+    lease->store = muster_store_connect(&(muster_options){.store = url, .job = order->job});
+    if (!lease->store || take_block(lease, order) != MUSTER_OK ||
         muster_store_watch(lease->store, lease->key, on_change, lease, NULL) != MUSTER_OK)
         return mu_complain_of_library();
     if (lease->end > MU_MAX_WORKERS)

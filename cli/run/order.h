@@ -1,6 +1,6 @@
 /* What `muster run` was asked to start. */
-#ifndef MU_CLI_PLAN_H
-#define MU_CLI_PLAN_H
+#ifndef MU_CLI_RUN_ORDER_H
+#define MU_CLI_RUN_ORDER_H
 
 #include <limits.h>
 
@@ -17,7 +17,7 @@ typedef enum mu_on_failure {
     MU_FAILURE_CONTINUES,
 } mu_on_failure;
 
-typedef struct mu_plan {
+typedef struct mu_order {
     int worker_count;
     int first_rank; /* or MU_ANY_RANK */
     int world_size; /* 0 for an elastic job */
@@ -28,6 +28,6 @@ typedef struct mu_plan {
     const char *store; /* NULL for one on loopback */
     mu_labelling labelling;
     double grace; /* seconds between asking workers to stop and killing them */
-} mu_plan;
+} mu_order;
 
 #endif

@@ -7,8 +7,8 @@
  *
  * A job that continues after failures stays in RUNNING through them.
  * Any phase gives way to FLUSHING as soon as no worker and no stray is left. */
-#ifndef MU_CLI_SUPERVISOR_H
-#define MU_CLI_SUPERVISOR_H
+#ifndef MU_CLI_RUN_SUPERVISOR_H
+#define MU_CLI_RUN_SUPERVISOR_H
 
 #include "hosting.h"
 #include "strays.h"

@@ -1,10 +1,10 @@
 /* Sets up what a launched job needs, runs it, and takes it all down again. */
-#ifndef MU_CLI_LAUNCH_H
-#define MU_CLI_LAUNCH_H
+#ifndef MU_CLI_RUN_LAUNCH_H
+#define MU_CLI_RUN_LAUNCH_H
 
-#include "plan.h"
+#include "order.h"
 
 /* Returns the launcher's exit status. */
-int mu_launch(const mu_plan *plan);
+int mu_launch(const mu_order *order);
 
 #endif
