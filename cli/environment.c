@@ -79,18 +79,28 @@ bool mu_environment_set_number(mu_environment *environment, const char *name, in
     return mu_environment_set(environment, name, text);
 }
 
-char **mu_environment_entries(mu_environment *environment) {
-    size_t inherited = 0;
-    while (environ[inherited])
-        inherited++;
-    char **next =
-        realloc(environment->entries, (inherited + environment->own_count + 1) * sizeof *next);
-    if (!next)
-        return NULL;
-    environment->entries = next;
-    for (size_t i = 0; i < inherited; i++)
+static bool inherit(mu_environment *environment) {
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **entries =
+        realloc(environment->entries, (count + environment->own_count + 1) * sizeof *entries);
+    if (!entries)
+        return false;
+    environment->entries = entries;
+    environment->inherited_count = 0;
+    for (size_t i = 0; i < count; i++)
         if (find(environment, environ[i]) == environment->own_count)
-            *next++ = environ[i];
+            entries[environment->inherited_count++] = environ[i];
+    environment->filtered_by = environment->own_count;
+    return true;
+}
+
+char **mu_environment_entries(mu_environment *environment) {
+    if ((!environment->entries || environment->filtered_by != environment->own_count) &&
+        !inherit(environment))
+        return NULL;
+    char **next = environment->entries + environment->inherited_count;
     for (size_t i = 0; i < environment->own_count; i++)
         if (strchr(environment->own[i], '='))
             *next++ = environment->own[i];

@@ -11,7 +11,9 @@
 typedef struct mu_environment {
     char **own; /* "NAME=VALUE", or "NAME" to hide alone */
     size_t own_count;
-    char **entries; /* for execve() */
+    char **entries; /* for execve(): first those inherited, then its own */
+    size_t inherited_count;
+    size_t filtered_by; /* how many own names those have been checked against */
 } mu_environment;
 
 /* Copies the value without surrounding white space. NULL if that leaves nothing. */

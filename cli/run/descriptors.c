@@ -11,7 +11,7 @@
 
 enum {
     LAUNCHER_OWN = 40, /* two loops, a listener, signals, messages, and a worker being started */
-    LEASE_OWN = 8,     /* a loop and a store session */
+    SESSION_OWN = 10,  /* a loop and a store session */
     WORKER_OWN = 64,
 };
 
@@ -44,9 +44,11 @@ int mu_descriptors_reserve(const mu_order *order, bool hosts_store, struct rlimi
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     int worker_count = order->worker_count;
-    int each = hosts_store ? 3 : 2;
-    int own = LAUNCHER_OWN + (order->world_size ? 0 : LEASE_OWN);
+    int each = 2 + hosts_store;
+    int own = LAUNCHER_OWN + (order->world_size && !mu_order_spans_hosts(order) ? 0 : SESSION_OWN);
     mu_descriptors_highest(&own);
+    if (hosts_store && mu_order_spans_hosts(order))
+        own += order->placement.seat_count - worker_count + order->demand.host_count;
     int needed = worker_count * each + own;
     if (limit.rlim_max < (rlim_t)needed)
         return mu_complain(EXIT_FAILURE,

@@ -60,27 +60,52 @@ static void put_program(FILE *text, char **arguments) {
     fputs(" PROGRAM...", text);
 }
 
-static void say_command(const mu_workers *workers, const char *purpose, const char *url,
-                        const char *flags) {
+/* `muster run -n 1` knows nothing of roles and devices, so env(1) brings them back. */
+static void put_place(FILE *text, const mu_order *order, const mu_identity *identity) {
+    const mu_seat *seat = identity->seat;
+    if (!mu_order_has_roles(order) && !mu_order_uses_gpus(order) && order->demand.replicas == 1)
+        return;
+    fprintf(text, " env MUSTER_NAME=%s%d MUSTER_ROLE=%s MUSTER_ROLE_INDEX=%d MUSTER_REPLICA=%d",
+            seat->role->name, identity->index, seat->role->name, identity->index, seat->replica);
+    char *devices = mu_order_uses_gpus(order) ? mu_seat_devices(seat) : NULL;
+    if (devices)
+        fprintf(text, " CUDA_VISIBLE_DEVICES=%s", devices);
+    free(devices);
+}
+
+/* With an identity, for that worker; without, for a new one. */
+static void say_command(const mu_workers *workers, const char *purpose, const char *flags,
+                        const mu_identity *identity) {
+    const mu_order *order = workers->order;
+    const mu_hosting *hosting = workers->hosting;
     char *command = NULL;
     size_t size;
     FILE *text = open_memstream(&command, &size);
     if (!text)
         return;
+    char suffix[16] = "";
+    if (identity && order->demand.replicas > 1)
+        snprintf(suffix, sizeof suffix, ".%d", identity->seat->replica);
     fprintf(text, "muster run %s --store", flags);
-    put_word(text, url);
-    fputs(" --job", text);
-    put_word(text, workers->order->job);
-    fputs(" -n 1 --", text);
-    put_program(text, workers->order->arguments);
+    put_word(text, hosting->shown_url);
+    fprintf(text, "%s --job", hosting->by_rank_zero ? suffix : "");
+    put_word(text, order->job);
+    fprintf(text, "%s -n 1 --", suffix);
+    char *line = identity ? (char *)identity->seat->role->command : NULL;
+    if (identity)
+        put_place(text, order, identity);
+    put_program(text, line                ? (char *[]){"sh", "-c", line, NULL}
+                      : *order->arguments ? order->arguments
+                                          : (char *[]){"PROGRAM...", NULL});
     if (fclose(text) == 0 && command)
         mu_output_say(workers->output, "to %s: %.*s", purpose, (int)size, command);
     free(command);
 }
 
-void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
-    int first = workers->first_rank;
-    int end = first + workers->order->worker_count;
+void mu_invite_workers(const mu_workers *workers) {
+    const mu_hosting *hosting = workers->hosting;
+    int first = workers->all->identity.rank;
+    int end = first + workers->count;
     if (end - first == 1)
         mu_output_say(workers->output, "starting rank %d of an elastic job", first);
     else
@@ -89,7 +114,7 @@ void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
     char flags[48] = "--elastic";
     if (hosting->by_rank_zero)
         snprintf(flags, sizeof flags, "--elastic --first-rank %d", end);
-    say_command(workers, "add workers", hosting->url, flags);
+    say_command(workers, "add workers", flags, NULL);
 
     char host[HOST_NAME_MAX + 1] = "HOST";
     gethostname(host, sizeof host - 1);
@@ -104,11 +129,11 @@ void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting) {
                       hosting->url, host, strrchr(hosting->url, ':'));
 }
 
-void mu_invite_replacement(const mu_worker *worker, const mu_hosting *hosting) {
-    char purpose[48];
+void mu_invite_replacement(const mu_worker *worker) {
+    char purpose[MU_MAX_TITLE + 16];
     char flags[64];
-    snprintf(purpose, sizeof purpose, "replace %s", worker->name);
+    snprintf(purpose, sizeof purpose, "replace %s", worker->identity.title);
     snprintf(flags, sizeof flags, "--world-size %d --first-rank %d",
-             worker->workers->order->world_size, worker->rank);
-    say_command(worker->workers, purpose, hosting->url, flags);
+             worker->workers->order->world_size, worker->identity.rank);
+    say_command(worker->workers, purpose, flags, &worker->identity);
 }

@@ -6,9 +6,9 @@
 #include "workers.h"
 
 /* For an elastic job: the ranks here, how to add to them, and from where. */
-void mu_invite_workers(const mu_workers *workers, const mu_hosting *hosting);
+void mu_invite_workers(const mu_workers *workers);
 
 /* For a job of fixed size: how to start another in this worker's place. */
-void mu_invite_replacement(const mu_worker *worker, const mu_hosting *hosting);
+void mu_invite_replacement(const mu_worker *worker);
 
 #endif

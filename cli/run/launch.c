@@ -16,7 +16,6 @@ typedef struct launch {
     mu_supervisor supervisor;
     mu_spawner spawner;
     mu_lease lease;
-    mu_environment environment;
     uv_loop_t loop;
     sigset_t signals;
     int signal_fd, store_log_fd;
@@ -26,39 +25,23 @@ static int cannot_launch(int error) {
     return mu_complain(EXIT_FAILURE, "cannot set the job up: %s", strerror(error));
 }
 
-static bool describe_job(mu_environment *environment, const mu_order *order,
-                         const mu_hosting *hosting) {
-    return mu_environment_set(environment, "MUSTER_STORE", hosting->url) &&
-           (hosting->by_rank_zero || mu_environment_set(environment, "MUSTER_STORE_HOST", "no")) &&
-           mu_environment_set(environment, "MUSTER_JOB", order->job) &&
-           mu_environment_set(environment, "MUSTER_NAME", NULL) &&
-           mu_environment_set(environment, "MUSTER_ELASTIC", order->world_size ? NULL : "on") &&
-           (order->world_size
-                ? mu_environment_set_number(environment, "MUSTER_WORLD_SIZE", order->world_size)
-                : mu_environment_set(environment, "MUSTER_WORLD_SIZE", NULL));
-}
-
-static int settle_ranks(launch *self) {
+static int meet_others(launch *self, int *first_rank) {
     const mu_order *order = self->order;
-    const mu_hosting *hosting = &self->supervisor.hosting;
-    int *first_rank = &self->supervisor.workers.first_rank;
+    mu_hosting *hosting = &self->supervisor.hosting;
     *first_rank = order->first_rank == MU_ANY_RANK ? 0 : order->first_rank;
+    if (mu_order_spans_hosts(order))
+        return mu_fellows_meet(&self->supervisor.fellows, order, hosting);
     /* A store that rank 0 hosts is not there to be asked. */
     if (order->world_size || hosting->by_rank_zero)
         return 0;
-
-    /* The store may be long in coming, and with no worker yet a signal can simply end this. */
-    sigset_t blocked;
-    mu_signals_admit_interruptions(&blocked);
     int status = mu_lease_take(&self->lease, order, hosting->url);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     *first_rank = self->lease.first;
     return status;
 }
 
 static int supervise(launch *self) {
     mu_supervisor *supervisor = &self->supervisor;
-    if (!mu_workers_init(&supervisor->workers, &self->loop) || !mu_strays_init(&supervisor->strays))
+    if (!mu_strays_init(&supervisor->strays) || !mu_replicas_init(&supervisor->replicas))
         return cannot_launch(ENOMEM);
     self->signal_fd = signalfd(-1, &self->signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (self->signal_fd < 0)
@@ -71,12 +54,22 @@ static int supervise(launch *self) {
         return cannot_launch(-self->store_log_fd);
 
     int status = mu_hosting_start(&supervisor->hosting, self->store_log_fd);
-    if (status || (status = settle_ranks(self)))
+    if (status)
         return status;
-    if (!describe_job(&self->environment, self->order, &supervisor->hosting))
+
+    /* The others may be long in coming, and with no worker yet a signal can simply end this. */
+    sigset_t blocked;
+    int first_rank;
+    mu_signals_admit_interruptions(&blocked);
+    status = meet_others(self, &first_rank);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    if (status)
+        return status;
+
+    if (!mu_workers_init(&supervisor->workers, &self->loop, first_rank))
         return cannot_launch(ENOMEM);
     if (!self->order->world_size)
-        mu_invite_workers(&supervisor->workers, &supervisor->hosting);
+        mu_invite_workers(&supervisor->workers);
     status = mu_supervisor_run(supervisor, &self->loop, self->signal_fd);
     mu_lease_release(&self->lease);
     if (!supervisor->interruption)
@@ -89,6 +82,18 @@ static void close_handle(uv_handle_t *handle, void *unused) {
         uv_close(handle, NULL);
 }
 
+/* A store that has gone silent can hold this up for the liveness timeout. */
+static void leave_store(mu_supervisor *supervisor) {
+    sigset_t blocked;
+    bool may_block = supervisor->fellows.liaison.is_open && !supervisor->interruption;
+    if (may_block)
+        mu_signals_admit_interruptions(&blocked);
+    mu_fellows_destroy(&supervisor->fellows);
+    if (may_block)
+        pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    mu_hosting_stop(&supervisor->hosting);
+}
+
 static int run_loop(launch *self) {
     mu_supervisor *supervisor = &self->supervisor;
     int status = uv_loop_init(&self->loop);
@@ -99,21 +104,25 @@ static int run_loop(launch *self) {
     supervisor->workers = (mu_workers){.order = self->order,
                                        .spawner = &self->spawner,
                                        .output = &supervisor->output,
-                                       .environment = &self->environment,
+                                       .hosting = &supervisor->hosting,
                                        .on_exit = mu_supervisor_on_exit,
+                                       .on_cannot_start = mu_supervisor_on_cannot_start,
                                        .on_reaped = mu_supervisor_on_reaped,
                                        .context = supervisor};
+    supervisor->replicas = (mu_replicas){.workers = &supervisor->workers,
+                                         .on_verdict = mu_supervisor_on_verdict,
+                                         .context = supervisor};
     status = supervise(self);
 
     mu_lease_release(&self->lease);
-    mu_hosting_stop(&supervisor->hosting);
     uv_walk(&self->loop, close_handle, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     uv_loop_close(&self->loop);
+    leave_store(supervisor);
+    mu_replicas_destroy(&supervisor->replicas);
     mu_workers_destroy(&supervisor->workers);
     mu_strays_destroy(&supervisor->strays);
     mu_output_destroy(&supervisor->output);
-    mu_environment_destroy(&self->environment);
     if (self->signal_fd >= 0)
         close(self->signal_fd);
     if (self->store_log_fd >= 0)
@@ -125,10 +134,10 @@ int mu_launch(const mu_order *order) {
     launch self = {.order = order, .signal_fd = -1, .store_log_fd = -1};
     mu_hosting *hosting = &self.supervisor.hosting;
     struct rlimit limit;
-    int status = mu_hosting_decide(hosting, order->store,
-                                   !order->world_size || order->on_failure == MU_FAILURE_CONTINUES);
+    int status = mu_hosting_decide(hosting, order);
     if (!status)
-        status = mu_descriptors_reserve(order, hosting->mode != MUSTER_OFF, &limit);
+        status = mu_descriptors_reserve(
+            order, hosting->mode != MUSTER_OFF || order->meets_under_outer, &limit);
     if (status)
         return status;
     mu_signals_block(mu_supervised_signals, &self.signals);

@@ -11,6 +11,10 @@
 
 #include "sink.h"
 
+enum {
+    MU_MAX_TITLE = 143 /* a worker's name, and its replica's before it */
+};
+
 typedef enum mu_stream_state {
     MU_STREAM_CLOSED,
     MU_STREAM_WATCHED,
@@ -19,7 +23,7 @@ typedef enum mu_stream_state {
 
 /* Its owner sets the first three fields. */
 typedef struct mu_stream {
-    char label[24];
+    char label[MU_MAX_TITLE + sizeof "[] "];
     void (*on_end)(struct mu_stream *stream); /* may be NULL */
     void *context;
 

@@ -4,6 +4,8 @@
 
 #include <limits.h>
 
+#define MU_SHELL "/bin/sh" /* runs a role's command */
+
 /* Searches PATH as a shell does. Returns 0, or complains and returns a shell's exit status. */
 int mu_program_find(const char *name, char path[PATH_MAX]);
 

@@ -7,22 +7,34 @@
 
 #include "../command.h"
 #include "../environment.h"
+#include "../placement/flags.h"
+#include "../placement/machine.h"
 #include "launch.h"
+#include "logs.h"
 #include "program.h"
+#include "site.h"
 
 enum {
-    DEFAULT_GRACE_S = 5
+    DEFAULT_GRACE_S = 5,
+    MAX_RESTARTS = 1000000,
 };
+
+/* What the flags say beside the order, and room for what the variables say. */
+typedef struct run_flags {
+    bool elastic;
+    mu_site site;
+    char store[2 * PATH_MAX];
+    char job[2 * MUSTER_MAX_NAME];
+} run_flags;
 
 #define REFUSE(...) mu_command_refuse(&mu_run_command, __VA_ARGS__)
 
 static int parse_number(const char *flag, const char *text, int least, int most) {
-    char *end;
-    long number = strtol(text, &end, 10);
-    if (end == text || *end || number < least || number > most)
+    int number;
+    if (!mu_count_parse(text, least, most, &number))
         REFUSE("%s: \"%s\" is not valid; use a whole number from %d to %d", flag, text, least,
                most);
-    return (int)number;
+    return number;
 }
 
 static mu_on_failure parse_on_failure(const char *text) {
@@ -42,61 +54,94 @@ static mu_labelling parse_labelling(const char *text) {
     REFUSE("--label: \"%s\" is not valid; use always, never or auto", text);
 }
 
-static void parse_flags(mu_order *order, bool *elastic, int argc, char **argv) {
-    for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;) {
-        if (flag == 'n')
-            order->worker_count = parse_number("-n", optarg, 1, MU_MAX_WORKERS);
-        else if (flag == 'w')
-            order->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
-        else if (flag == 'r')
-            order->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
-        else if (flag == 'f')
-            order->on_failure = parse_on_failure(optarg);
-        else if (flag == 'e')
-            *elastic = true;
-        else if (flag == 's')
-            order->store = optarg;
-        else if (flag == 'j')
-            order->job = optarg;
-        else if (flag == 'l')
-            order->labelling = parse_labelling(optarg);
-        else if (flag == 'g' && muster_parse_duration(optarg, &order->grace) != MUSTER_OK)
-            REFUSE("--grace: %s", muster_last_error()->message);
-    }
-    order->arguments = argv + optind;
-    if (!order->worker_count)
-        REFUSE("the number of workers is missing; give -n N before the program");
-    if (optind == argc)
+static void take_flag(mu_order *order, run_flags *flags, int flag) {
+    if (flag == 'w')
+        order->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
+    else if (flag == 'r')
+        order->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
+    else if (flag == 'f')
+        order->on_failure = parse_on_failure(optarg);
+    else if (flag == 'm')
+        order->max_restarts = parse_number("--max-restarts", optarg, 0, MAX_RESTARTS);
+    else if (flag == 'e')
+        flags->elastic = true;
+    else if (flag == 'o')
+        flags->site.name = optarg;
+    else if (flag == 'i')
+        flags->site.rank = parse_number("--host-rank", optarg, 0, MU_MAX_WORKERS);
+    else if (flag == 's')
+        order->store = optarg;
+    else if (flag == 'j')
+        order->job = optarg;
+    else if (flag == 'l')
+        order->labelling = parse_labelling(optarg);
+    else if (flag == 'd' && !*(order->log_folder = optarg))
+        REFUSE("--log-dir: the folder's name is empty");
+    else if (flag == 'g' && muster_parse_duration(optarg, &order->grace) != MUSTER_OK)
+        REFUSE("--grace: %s", muster_last_error()->message);
+}
+
+static void check_commands(const mu_order *order) {
+    const mu_role *lacking = NULL;
+    for (int i = order->demand.role_count; i--;)
+        if (!order->demand.roles[i].command)
+            lacking = &order->demand.roles[i];
+    if (lacking && !*order->arguments && mu_order_has_roles(order))
+        REFUSE("the program to run is missing, and role %s has no --command", lacking->name);
+    if (lacking && !*order->arguments)
         REFUSE("the program to run is missing");
+    if (!lacking && *order->arguments)
+        REFUSE("every role has a --command, so no worker would run \"%s\"", *order->arguments);
+}
+
+static void parse_flags(mu_order *order, run_flags *flags, int argc, char **argv) {
+    mu_placement_flags placement = {.command = &mu_run_command};
+    for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;)
+        if (!mu_placement_flags_take(&placement, flag, optarg))
+            take_flag(order, flags, flag);
+    order->arguments = argv + optind;
+    if (!placement.role_count)
+        REFUSE("the number of workers is missing; give -n N or --role NAME:COUNT before the "
+               "program");
+    mu_placement_flags_settle(&placement, &order->demand);
+    check_commands(order);
 }
 
 static void settle_size(mu_order *order, bool elastic) {
     if (elastic && order->world_size)
         REFUSE("an elastic job has no fixed size; give --elastic or --world-size, not both");
+    if ((elastic || order->world_size || order->first_rank != MU_ANY_RANK) &&
+        (order->demand.replicas > 1 || mu_order_spans_hosts(order)))
+        REFUSE("a plan of several hosts or replicas gives every rank itself, so it goes without "
+               "--elastic, --world-size and --first-rank");
     if (!order->on_failure)
         order->on_failure = elastic ? MU_FAILURE_CONTINUES : MU_FAILURE_STOPS;
     if (elastic)
         return;
+    int count = order->placement.world_size;
     if (!order->world_size)
-        order->world_size = order->worker_count;
-    int last = (order->first_rank == MU_ANY_RANK ? 0 : order->first_rank) + order->worker_count - 1;
+        order->world_size = count;
+    int last = (order->first_rank == MU_ANY_RANK ? 0 : order->first_rank) + count - 1;
     if (last >= order->world_size)
         REFUSE("rank %d does not fit in a world size of %d; give the whole job's --world-size",
                last, order->world_size);
-    if (order->worker_count < order->world_size && (!order->store || !order->job))
+    if (count < order->world_size && (!order->store || !order->job))
         REFUSE("these are %d of %d workers; give --store and --job, so that they meet the others",
-               order->worker_count, order->world_size);
+               count, order->world_size);
 }
 
 /* One refusal here is kinder than the same from every worker. */
-static void check_job_name(const char *name) {
+static void check_job_name(const mu_order *order) {
+    const char *name = order->job;
+    bool is_extended = order->demand.replicas > 1 || mu_order_spans_hosts(order);
+    size_t limit = MUSTER_MAX_NAME - (is_extended ? MU_JOB_SUFFIX : 0);
     size_t size = 0;
     while (name[size] && name[size] != ' ' && !iscntrl((unsigned char)name[size]))
         size++;
-    if (!size || name[size] || size > MUSTER_MAX_NAME)
-        REFUSE("the job name \"%s\" is not valid; use 1 to %d bytes with no spaces or control "
+    if (!size || name[size] || size > limit)
+        REFUSE("the job name \"%s\" is not valid; use 1 to %zu bytes with no spaces or control "
                "characters",
-               name, MUSTER_MAX_NAME);
+               name, limit);
 }
 
 static const char *make_job_id(char *id, size_t capacity) {
@@ -107,51 +152,98 @@ static const char *make_job_id(char *id, size_t capacity) {
     return id;
 }
 
+/* Complains of what keeps this host from doing its part, and notes it in the order. */
+static void check_this_host(mu_order *order) {
+    bool needs_program = false;
+    bool needs_devices = false;
+    for (int i = 0; i < order->placement.seat_count; i++) {
+        const mu_seat *seat = &order->placement.seats[i];
+        if (seat->host != order->host)
+            continue;
+        order->worker_count++;
+        needs_program |= !seat->role->command;
+        needs_devices |= seat->device_count > 0;
+    }
+    int *status = &order->obstacle_status;
+    mu_refusal refusal;
+    if (needs_devices && !order->demand.local && !mu_machine_adopt(order->host, &refusal)) {
+        *status = mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
+        order->obstacle = "has fewer GPUs than are listed for it";
+    } else if (needs_program && (*status = mu_program_find(order->arguments[0], order->path))) {
+        order->obstacle = "cannot run the program";
+    } else if (order->log_folder && (*status = mu_logs_prepare(order->log_folder))) {
+        order->obstacle = "cannot keep its logs";
+    }
+}
+
+static int settle(mu_order *order, run_flags *flags) {
+    mu_refusal refusal;
+    if (!mu_place(&order->demand, &order->placement, &refusal))
+        return mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
+    muster_switch variable = MUSTER_AUTO;
+    if (!flags->elastic && !order->world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
+        return MU_EXIT_USAGE;
+    if (!order->store)
+        order->store = mu_variable("MUSTER_STORE", flags->store, sizeof flags->store);
+    if (!order->job)
+        order->job = mu_variable("MUSTER_JOB", flags->job, sizeof flags->job);
+    settle_size(order, flags->elastic || variable == MUSTER_ON);
+    mu_site_settle(&flags->site, order);
+    if (!order->job)
+        order->job = make_job_id(flags->job, sizeof flags->job);
+    check_job_name(order);
+    check_this_host(order);
+    return mu_order_spans_hosts(order) ? 0 : order->obstacle_status;
+}
+
 static int run_main(int argc, char **argv) {
     mu_order order = {.first_rank = MU_ANY_RANK, .grace = DEFAULT_GRACE_S};
-    bool elastic = false;
-    parse_flags(&order, &elastic, argc, argv);
-    muster_switch variable = MUSTER_AUTO;
-    if (!elastic && !order.world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
-        return MU_EXIT_USAGE;
-    char store[2 * PATH_MAX];
-    char job[2 * MUSTER_MAX_NAME];
-    if (!order.store)
-        order.store = mu_variable("MUSTER_STORE", store, sizeof store);
-    if (!order.job)
-        order.job = mu_variable("MUSTER_JOB", job, sizeof job);
-    settle_size(&order, elastic || variable == MUSTER_ON);
-    if (!order.job)
-        order.job = make_job_id(job, sizeof job);
-    check_job_name(order.job);
-    int status = mu_program_find(order.arguments[0], order.path);
-    return status ? status : mu_launch(&order);
+    run_flags flags = {.site.rank = MU_ANY_RANK};
+    parse_flags(&order, &flags, argc, argv);
+    int status = settle(&order, &flags);
+    if (!status)
+        status = mu_launch(&order);
+    mu_placement_release(&order.placement);
+    mu_demand_release(&order.demand);
+    return status;
 }
 
 const mu_command mu_run_command = {
     .name = "run",
-    .arguments = "-n N [FLAGS] [--] PROGRAM [ARGUMENTS...]",
-    .summary = "Start a job of N workers on this host",
+    .arguments = "-n N | --role NAME:COUNT... [FLAGS] [--] PROGRAM [ARGUMENTS...]",
+    .summary = "Start a job's workers on this host",
     .details =
         "Hosts the job's store, passes output on in whole lines and forwards signals. When a\n"
-        "worker fails, stops the others and exits with its status.\n\n"
-        "  -n, --workers N   how many workers to start\n"
+        "worker fails, stops the others of its replica and exits with its status. Given several\n"
+        "hosts, run the same command on each; `muster plan` shows who goes "
+        "where.\n\n" MU_PLACEMENT_HELP
+        "  --host NAME       which of the hosts this is (default: the one with this machine's\n"
+        "                    name, else by the rank from mpirun, srun or torchrun)\n"
+        "  --host-rank I     the same, by its place in the list, from 0\n"
         "  --store URL       the job's store, hosted here if its address is this host's and free\n"
         "                    (default: MUSTER_STORE, else a free port on loopback, which is\n"
-        "                    under TLS if MUSTER_TLS_CERTIFICATE is set)\n"
-        "  --job NAME        the job's name (default: MUSTER_JOB, else a fresh one)\n"
+        "                    under TLS if MUSTER_TLS_CERTIFICATE is set; across hosts, what the\n"
+        "                    outer launcher leads to, else port 29600 of the first)\n"
+        "  --job NAME        the job's name (default: MUSTER_JOB, else a fresh one; across hosts,\n"
+        "                    the outer launcher's id or \"default\")\n"
         "  --on-failure WHAT stop the other workers, or continue (default: stop, but continue\n"
         "                    with --elastic); either way the status is the first failure's\n"
+        "  --max-restarts N  start a failed worker again, alone, up to N times (default: 0)\n"
         "  --elastic         the job has no fixed size; the same --store and --job add to it\n"
         "  --world-size W    these workers are part of a job of W, as a replacement is\n"
         "  --first-rank R    the first of their ranks (default: 0, or with --elastic the next\n"
         "                    that no launcher holds)\n"
         "  --label WHEN      put \"[worker3] \" before lines: always, never or auto (default:\n"
         "                    auto, which is standard error, and standard output on a terminal)\n"
+        "  --log-dir FOLDER  write each worker's output to FOLDER/NAME.log instead\n"
         "  --grace DURATION  how long workers have to stop before they are killed (default: 5s)\n",
     .example = "muster run -n 4 -- build/bin/hello",
-    .short_flags = "+:n:h",
-    .long_flags = (const struct option[]){{"workers", required_argument, NULL, 'n'},
+    .short_flags = "+:h" MU_PLACEMENT_SHORT_FLAGS,
+    .long_flags = (const struct option[]){MU_PLACEMENT_LONG_FLAGS,
+                                          {"host", required_argument, NULL, 'o'},
+                                          {"host-rank", required_argument, NULL, 'i'},
+                                          {"max-restarts", required_argument, NULL, 'm'},
+                                          {"log-dir", required_argument, NULL, 'd'},
                                           {"store", required_argument, NULL, 's'},
                                           {"job", required_argument, NULL, 'j'},
                                           {"on-failure", required_argument, NULL, 'f'},

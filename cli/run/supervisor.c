@@ -6,12 +6,10 @@
 
 #include "../command.h"
 #include "../signals.h"
-#include "blame.h"
 #include "invitation.h"
+#include "restart.h"
 
 enum {
-    STARTS_PER_TURN = 16, /* between looks at failures, signals and output */
-    SETTLE_MS = 50,
     LINGER_MS = 1000,
     KILL_MS = 10000,
     FLUSH_MS = 3000,
@@ -28,52 +26,81 @@ static void decide(mu_supervisor *supervisor, int status) {
         supervisor->status = status;
 }
 
-static uint64_t grace_ms(const mu_supervisor *supervisor) {
-    double grace = supervisor->workers.order->grace;
-    return grace < MUSTER_FOREVER ? (uint64_t)(grace * 1000) : UINT64_MAX;
-}
-
 static void enter(mu_supervisor *supervisor, mu_phase phase, uint64_t milliseconds) {
     supervisor->phase = phase;
-    uv_idle_stop(&supervisor->starter);
     uv_update_time(supervisor->deadline.loop);
     uv_timer_start(&supervisor->deadline, on_deadline, milliseconds, 0);
 }
 
-/* Ending the job. */
-
-static void name_culprit(mu_supervisor *supervisor) {
-    mu_workers_sweep(&supervisor->workers);
-    decide(supervisor, mu_blame_exit_status(supervisor->suspect));
-    mu_blame_report(supervisor->suspect, "; stopping the job");
+static bool continues(const mu_supervisor *supervisor) {
+    return supervisor->workers.order->on_failure == MU_FAILURE_CONTINUES;
 }
 
+/* Ending the job. */
+
 static void stop(mu_supervisor *supervisor, int number) {
-    if (supervisor->phase == MU_PHASE_SETTLING)
-        name_culprit(supervisor);
+    mu_workers *workers = &supervisor->workers;
+    mu_workers_withdraw(workers, MU_ALL_REPLICAS);
     if (supervisor->phase < MU_PHASE_STOPPING)
-        enter(supervisor, MU_PHASE_STOPPING, grace_ms(supervisor));
+        enter(supervisor, MU_PHASE_STOPPING, mu_grace_ms(workers->order));
+    mu_replicas_settle(&supervisor->replicas);
     mu_hosting_mute(&supervisor->hosting);
-    mu_workers_signal_groups(&supervisor->workers, number);
-    mu_workers_signal_groups(&supervisor->workers, SIGCONT);
+    mu_workers_signal_groups(workers, MU_ALL_REPLICAS, number);
+    mu_workers_signal_groups(workers, MU_ALL_REPLICAS, SIGCONT);
     mu_supervisor_on_reaped(supervisor);
 }
 
+static void stop_once(mu_supervisor *supervisor) {
+    if (supervisor->phase < MU_PHASE_STOPPING)
+        stop(supervisor, SIGTERM);
+}
+
+/* For a trouble of the launcher's own. */
+static void stop_everywhere(mu_supervisor *supervisor, int status, const char *cause) {
+    decide(supervisor, status);
+    if (supervisor->phase < MU_PHASE_STOPPING)
+        mu_liaison_post(&supervisor->fellows.liaison, MU_NEWS_STOP, 0, status, cause);
+    stop_once(supervisor);
+}
+
+static void stop_on_signal(mu_supervisor *supervisor, int number) {
+    if (supervisor->stop_signal == number)
+        return;
+    supervisor->stop_signal = number;
+    if (supervisor->workers.pending)
+        decide(supervisor, MU_EXIT_SIGNAL + number);
+    stop(supervisor, number);
+}
+
 static void kill_all(mu_supervisor *supervisor) {
-    char names[128];
-    if (supervisor->workers.running)
-        mu_output_say(&supervisor->output, "killing %s, which did not stop",
-                      mu_workers_list_running(&supervisor->workers, names, sizeof names));
     enter(supervisor, MU_PHASE_KILLING, KILL_MS);
-    mu_workers_signal_groups(&supervisor->workers, SIGKILL);
+    mu_replicas_kill(&supervisor->replicas, MU_ALL_REPLICAS);
     mu_supervisor_on_reaped(supervisor);
 }
 
 /* A slow reader is waited for as long as it takes, unless the user has asked for an end. */
 static void flush(mu_supervisor *supervisor) {
+    const mu_bulletin *ending = &supervisor->bad_ending;
+    if (!supervisor->status && ending->number) {
+        supervisor->status = ending->number;
+        mu_output_say(&supervisor->output, "the workers on host %s ended with status %d",
+                      ending->host, ending->number);
+    }
     enter(supervisor, MU_PHASE_FLUSHING, supervisor->interruption ? FLUSH_MS : UINT64_MAX);
+    mu_reminder_stop(&supervisor->reminder);
     mu_hosting_mute(&supervisor->hosting);
+    mu_liaison_hang_up(&supervisor->fellows.liaison);
     mu_output_finish(&supervisor->output);
+}
+
+static void part(mu_supervisor *supervisor) {
+    if (supervisor->phase < MU_PHASE_PARTING) {
+        enter(supervisor, MU_PHASE_PARTING, UINT64_MAX);
+        mu_liaison_post(&supervisor->fellows.liaison, MU_NEWS_DONE, 0, supervisor->status, "");
+        mu_reminder_start(&supervisor->reminder);
+    }
+    if (!mu_fellows_awaited(&supervisor->fellows).count)
+        flush(supervisor);
 }
 
 /* Not exit(), which would wait for the thread that is stuck in write(). */
@@ -83,98 +110,102 @@ static _Noreturn void abandon_output(mu_supervisor *supervisor) {
 }
 
 static void give_up_killing(mu_supervisor *supervisor) {
-    char names[128];
-    mu_workers_list_running(&supervisor->workers, names, sizeof names);
+    mu_names names = mu_workers_running(&supervisor->workers, MU_ALL_REPLICAS);
     mu_output_say(&supervisor->output, "leaving %s behind: SIGKILL has had no effect",
-                  *names ? names : "what the workers started");
+                  names.count ? mu_names_finish(&names) : "what the workers started");
     decide(supervisor, EXIT_FAILURE);
-    flush(supervisor);
+    part(supervisor);
 }
 
 static void on_deadline(uv_timer_t *timer) {
     mu_supervisor *supervisor = timer->data;
-    switch (supervisor->phase) {
-    case MU_PHASE_LINGERING:
+    if (supervisor->phase == MU_PHASE_LINGERING) {
         mu_output_say(&supervisor->output, "stopping what the workers left running");
-        /* fall through */
-    case MU_PHASE_RUNNING:
-    case MU_PHASE_SETTLING:
         stop(supervisor, SIGTERM);
-        break;
-    case MU_PHASE_STOPPING:
+    } else if (supervisor->phase == MU_PHASE_STOPPING) {
         kill_all(supervisor);
-        break;
-    case MU_PHASE_KILLING:
+    } else if (supervisor->phase == MU_PHASE_KILLING) {
         give_up_killing(supervisor);
-        break;
-    case MU_PHASE_FLUSHING:
+    } else {
         abandon_output(supervisor);
     }
 }
 
 /* Workers. */
 
-static void on_start_turn(uv_idle_t *idle) {
-    mu_supervisor *supervisor = idle->data;
-    mu_workers *workers = &supervisor->workers;
-    for (int i = 0; i < STARTS_PER_TURN && uv_is_active((uv_handle_t *)idle); i++) {
-        int status = mu_workers_start_next(workers);
-        if (status) {
-            decide(supervisor, status);
-            stop(supervisor, SIGTERM);
-        } else if (workers->started == workers->order->worker_count) {
-            uv_idle_stop(idle);
-        }
-    }
+void mu_supervisor_on_cannot_start(void *context, int status, const char *cause) {
+    mu_supervisor *supervisor = context;
+    mu_output_say(&supervisor->output, "%s", cause);
+    stop_everywhere(supervisor, status, cause);
 }
 
 /* Reports at once, but lets failures that came together settle the status as they do in a stop. */
-static void go_on_without(mu_supervisor *supervisor, const mu_worker *worker) {
-    if (!supervisor->suspect)
-        supervisor->failed_at = worker->ended_at;
-    if (worker->ended_at <= supervisor->failed_at + SETTLE_MS * UINT64_C(1000000)) {
-        supervisor->suspect = mu_blame_choose(supervisor->suspect, worker);
-        supervisor->status = mu_blame_exit_status(supervisor->suspect);
-    }
-    mu_blame_report(worker, "; the others go on");
+static void go_on_without(mu_supervisor *supervisor, const mu_worker *worker,
+                          const mu_failure *failure) {
+    if (!supervisor->failed_at)
+        supervisor->failed_at = failure->at;
+    if (failure->at <= supervisor->failed_at + MU_SETTLE_MS * UINT64_C(1000000) &&
+        mu_blame_consider(&supervisor->suspect, failure))
+        supervisor->status = mu_blame_exit_status(failure->wait_status);
 
     const mu_workers *workers = &supervisor->workers;
-    bool took_store = supervisor->hosting.by_rank_zero && worker->rank == 0;
-    if (workers->order->world_size && workers->running && !took_store)
-        mu_invite_replacement(worker, &supervisor->hosting);
+    bool has_others = workers->running || mu_order_spans_hosts(workers->order);
+    mu_output_say(&supervisor->output, "%s%s", failure->text,
+                  has_others ? "; the others go on" : "");
+    bool took_store = supervisor->hosting.by_rank_zero && worker->identity.rank == 0;
+    if (workers->order->world_size && has_others && !took_store)
+        mu_invite_replacement(worker);
 }
 
-void mu_supervisor_on_exit(void *context, const mu_worker *worker) {
+void mu_supervisor_on_exit(void *context, mu_worker *worker) {
     mu_supervisor *supervisor = context;
-    int status = mu_blame_exit_status(worker);
-    if (status && supervisor->phase == MU_PHASE_RUNNING &&
-        supervisor->workers.order->on_failure == MU_FAILURE_CONTINUES) {
-        go_on_without(supervisor, worker);
+    int status = mu_blame_exit_status(worker->wait_status);
+    int replica = worker->identity.seat->replica;
+    mu_replica_state state = supervisor->replicas.all[replica].state;
+    if (!status || state > MU_REPLICA_SETTLING)
         return;
+    mu_failure failure = mu_blame_describe(worker);
+    if (state == MU_REPLICA_RUNNING && supervisor->phase != MU_PHASE_RUNNING) {
+        if (!supervisor->status && supervisor->phase == MU_PHASE_STOPPING &&
+            status != MU_EXIT_SIGNAL + supervisor->stop_signal)
+            mu_output_say(&supervisor->output, "%s", failure.text);
+        decide(supervisor, status);
+    } else if (state == MU_REPLICA_RUNNING && mu_restart(worker, &failure)) {
+        return;
+    } else if (continues(supervisor)) {
+        go_on_without(supervisor, worker, &failure);
+    } else if (mu_replicas_fail(&supervisor->replicas, replica, &failure)) {
+        /* At once, so that it is in time to be weighed against what it causes elsewhere. */
+        mu_liaison_post(&supervisor->fellows.liaison, MU_NEWS_FAILURE, replica, failure.wait_status,
+                        failure.text);
     }
-    if (!status || supervisor->status)
-        return;
-    if (supervisor->phase == MU_PHASE_RUNNING)
-        enter(supervisor, MU_PHASE_SETTLING, SETTLE_MS);
-    if (supervisor->phase == MU_PHASE_SETTLING) {
-        supervisor->suspect = mu_blame_choose(supervisor->suspect, worker);
-        return;
+}
+
+void mu_supervisor_on_verdict(void *context, int replica, const mu_failure *culprit) {
+    mu_supervisor *supervisor = context;
+    if (!supervisor->status || supervisor->blamed_replica == replica) {
+        supervisor->status = mu_blame_exit_status(culprit->wait_status);
+        supervisor->blamed_replica = replica;
     }
-    decide(supervisor, status);
-    if (supervisor->phase == MU_PHASE_STOPPING &&
-        status != MU_EXIT_SIGNAL + supervisor->interruption)
-        mu_blame_report(worker, "");
+    if (supervisor->workers.order->demand.replicas == 1)
+        stop_once(supervisor);
+    else if (supervisor->phase == MU_PHASE_RUNNING)
+        mu_replicas_stop(&supervisor->replicas, replica);
+    /* Not at once, since this may be within a stop. */
+    mu_workers_sweep_soon(&supervisor->workers);
 }
 
 void mu_supervisor_on_reaped(void *context) {
     mu_supervisor *supervisor = context;
-    if (supervisor->workers.running || uv_is_active((uv_handle_t *)&supervisor->starter) ||
-        supervisor->phase == MU_PHASE_FLUSHING)
+    const mu_workers *workers = &supervisor->workers;
+    if (supervisor->phase == MU_PHASE_FLUSHING || supervisor->replicas.settling)
         return;
-    if (supervisor->phase == MU_PHASE_SETTLING) {
-        name_culprit(supervisor);
-        enter(supervisor, MU_PHASE_STOPPING, grace_ms(supervisor));
+    if (supervisor->phase == MU_PHASE_PARTING) {
+        part(supervisor);
+        return;
     }
+    if (workers->running || workers->pending)
+        return;
     int number = 0;
     if (supervisor->phase == MU_PHASE_KILLING) {
         number = SIGKILL;
@@ -183,20 +214,66 @@ void mu_supervisor_on_reaped(void *context) {
         supervisor->strays_asked = true;
     }
     if (!mu_strays_signal(&supervisor->strays, number))
-        flush(supervisor);
+        part(supervisor);
     else if (supervisor->phase == MU_PHASE_RUNNING)
         enter(supervisor, MU_PHASE_LINGERING, LINGER_MS);
+}
+
+/* The other hosts. */
+
+static void hear_of_failure(mu_supervisor *supervisor, const mu_bulletin *bulletin) {
+    mu_failure failure = {.wait_status = bulletin->number, .at = uv_hrtime(), .is_remote = true};
+    snprintf(failure.text, sizeof failure.text, "%.511s", bulletin->text);
+    if (bulletin->replica >= 0 && bulletin->replica < supervisor->workers.order->demand.replicas)
+        mu_replicas_fail(&supervisor->replicas, bulletin->replica, &failure);
+}
+
+static void hear_of_trouble(mu_supervisor *supervisor, const mu_bulletin *bulletin) {
+    bool is_loss = bulletin->news == MU_NEWS_GONE || bulletin->news == MU_NEWS_STORE_LOST;
+    bool goes_on = is_loss && continues(supervisor);
+    char place[sizeof bulletin->host + 16] = "";
+    if (bulletin->news == MU_NEWS_STOP)
+        snprintf(place, sizeof place, "on host %s: ", bulletin->host);
+    mu_output_say(&supervisor->output, "%s%s%s", place, bulletin->text,
+                  supervisor->phase != MU_PHASE_RUNNING ? ""
+                  : goes_on                             ? "; the others go on"
+                                                        : "; stopping the job");
+    decide(supervisor, bulletin->number ? bulletin->number : EXIT_FAILURE);
+    if (!goes_on)
+        stop_once(supervisor);
+}
+
+static void hear(mu_supervisor *supervisor, const mu_bulletin *bulletin) {
+    if (bulletin->news == MU_NEWS_FAILURE) {
+        hear_of_failure(supervisor, bulletin);
+    } else if (bulletin->news == MU_NEWS_DONE) {
+        if (!supervisor->bad_ending.number)
+            supervisor->bad_ending = *bulletin;
+    } else if (bulletin->news != MU_NEWS_SIGNAL) {
+        hear_of_trouble(supervisor, bulletin);
+    } else if (!supervisor->stop_signal && mu_signal_interrupts(bulletin->number)) {
+        mu_output_say(&supervisor->output, "the launcher on host %s got %s; stopping the job",
+                      bulletin->host, mu_signal_name(bulletin->number));
+        stop_on_signal(supervisor, bulletin->number);
+    }
+}
+
+static void on_news(uv_poll_t *poll, int status, int events) {
+    mu_supervisor *supervisor = poll->data;
+    for (mu_bulletin bulletin; mu_fellows_next(&supervisor->fellows, &bulletin);)
+        if (supervisor->phase != MU_PHASE_FLUSHING)
+            hear(supervisor, &bulletin);
+    mu_supervisor_on_reaped(supervisor);
 }
 
 /* Output. */
 
 static void on_output_error(mu_supervisor *supervisor, int error) {
-    if (supervisor->phase == MU_PHASE_SETTLING)
+    if (supervisor->replicas.settling && supervisor->workers.order->demand.replicas == 1)
         return;
     /* A reader that has had enough, such as head(1), needs no message. */
-    decide(supervisor, error == EPIPE ? MU_EXIT_SIGNAL + SIGPIPE : EXIT_FAILURE);
-    if (supervisor->phase < MU_PHASE_STOPPING)
-        stop(supervisor, SIGTERM);
+    stop_everywhere(supervisor, error == EPIPE ? MU_EXIT_SIGNAL + SIGPIPE : EXIT_FAILURE,
+                    "the job's output cannot be written");
 }
 
 void mu_supervisor_on_output(void *context) {
@@ -211,7 +288,6 @@ void mu_supervisor_on_output(void *context) {
 /* Signals. */
 
 static void interrupt(mu_supervisor *supervisor, int number) {
-    const mu_workers *workers = &supervisor->workers;
     uv_update_time(supervisor->deadline.loop);
     supervisor->interruption = number;
     supervisor->interrupted_at = uv_now(supervisor->deadline.loop);
@@ -221,9 +297,8 @@ static void interrupt(mu_supervisor *supervisor, int number) {
     }
     mu_output_say(&supervisor->output, "stopping the job on %s%s", mu_signal_name(number),
                   number == SIGINT ? "; Ctrl-C again kills it" : "");
-    if (supervisor->phase == MU_PHASE_RUNNING && workers->started < workers->order->worker_count)
-        decide(supervisor, MU_EXIT_SIGNAL + number);
-    stop(supervisor, number);
+    mu_liaison_post(&supervisor->fellows.liaison, MU_NEWS_SIGNAL, 0, number, "");
+    stop_on_signal(supervisor, number);
 }
 
 static void interrupt_again(mu_supervisor *supervisor, int number) {
@@ -232,17 +307,27 @@ static void interrupt_again(mu_supervisor *supervisor, int number) {
         return;
     if (supervisor->phase == MU_PHASE_FLUSHING)
         abandon_output(supervisor);
-    if (number == SIGINT)
+    if (supervisor->phase == MU_PHASE_PARTING) {
+        decide(supervisor, MU_EXIT_SIGNAL + number);
+        flush(supervisor);
+    } else if (number == SIGINT) {
         kill_all(supervisor);
-    else
-        mu_workers_signal_groups(&supervisor->workers, number);
+    } else {
+        mu_workers_signal_groups(&supervisor->workers, MU_ALL_REPLICAS, number);
+    }
 }
 
 /* Ctrl-Z reaches the launcher alone, and workers must not run on while their store is stopped. */
 static void suspend(const mu_supervisor *supervisor) {
-    mu_workers_signal_groups(&supervisor->workers, SIGSTOP);
+    mu_workers_signal_groups(&supervisor->workers, MU_ALL_REPLICAS, SIGSTOP);
     raise(SIGSTOP);
-    mu_workers_signal_groups(&supervisor->workers, SIGCONT);
+    mu_workers_signal_groups(&supervisor->workers, MU_ALL_REPLICAS, SIGCONT);
+}
+
+static void on_child(mu_supervisor *supervisor, pid_t pid) {
+    if (supervisor->phase == MU_PHASE_RUNNING)
+        mu_reminder_start(&supervisor->reminder);
+    mu_workers_on_sigchld(&supervisor->workers, pid);
 }
 
 static void on_signal(uv_poll_t *poll, int status, int events) {
@@ -251,7 +336,7 @@ static void on_signal(uv_poll_t *poll, int status, int events) {
     while (read(supervisor->signal_fd, &received, sizeof received) == sizeof received) {
         int number = (int)received.ssi_signo;
         if (number == SIGCHLD)
-            mu_workers_on_sigchld(&supervisor->workers, (pid_t)received.ssi_pid);
+            on_child(supervisor, (pid_t)received.ssi_pid);
         else if (number == SIGTSTP)
             suspend(supervisor);
         else if (!mu_signal_interrupts(number))
@@ -263,16 +348,24 @@ static void on_signal(uv_poll_t *poll, int status, int events) {
     }
 }
 
+static int watch(mu_supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb callback) {
+    int status = uv_poll_init(supervisor->deadline.loop, poll, fd);
+    poll->data = supervisor;
+    return status < 0 ? status : uv_poll_start(poll, UV_READABLE, callback);
+}
+
 int mu_supervisor_run(mu_supervisor *supervisor, uv_loop_t *loop, int signal_fd) {
     uv_timer_init(loop, &supervisor->deadline);
-    uv_idle_init(loop, &supervisor->starter);
-    int status = uv_poll_init(loop, &supervisor->signals, signal_fd);
+    supervisor->deadline.data = supervisor;
+    supervisor->signal_fd = signal_fd;
+    supervisor->blamed_replica = MU_ALL_REPLICAS;
+    mu_reminder_init(&supervisor->reminder, &supervisor->workers, &supervisor->fellows);
+    const mu_liaison *liaison = &supervisor->fellows.liaison;
+    int status = watch(supervisor, &supervisor->signals, signal_fd, on_signal);
+    if (!status && liaison->is_open)
+        status = watch(supervisor, &supervisor->news, liaison->bell, on_news);
     if (status < 0)
         return mu_complain(EXIT_FAILURE, "cannot watch for signals: %s", uv_strerror(status));
-    supervisor->signal_fd = signal_fd;
-    supervisor->deadline.data = supervisor->starter.data = supervisor->signals.data = supervisor;
-    uv_poll_start(&supervisor->signals, UV_READABLE, on_signal);
-    uv_idle_start(&supervisor->starter, on_start_turn);
     uv_run(loop, UV_RUN_DEFAULT);
 
     int error = mu_output_error(&supervisor->output);

@@ -9,7 +9,7 @@ target_compile_definitions(cli_support PRIVATE WORKER_PATH="$<TARGET_FILE:cli_wo
 target_link_libraries(cli_support PUBLIC muster::muster PkgConfig::CMOCKA)
 add_dependencies(cli_support muster_cli cli_worker)
 
-foreach(name usage store workers output terminal stopping elastic)
+foreach(name usage store workers output terminal stopping elastic roles restarts hosts)
   muster_test(cli_${name} SOURCES ${name}_test.c LIBRARIES cli_support)
 endforeach()
 muster_test(cli_scale SOURCES scale_test.c LIBRARIES cli_support LABELS scale)

@@ -11,6 +11,8 @@
 
 #define AWAIT "await() { for f; do until [ -e $f ]; do sleep 0.01; done; done; }; "
 
+#define IDLE "while :; do sleep 1000 & wait; done"
+
 #define scratch_test(name) cmocka_unit_test_setup_teardown(name, scratch_enter, scratch_leave)
 int scratch_enter(void **state);
 int scratch_leave(void **state);

@@ -1,8 +1,6 @@
 /* Failures, signals, and what is left afterwards. */
 #include "scratch.h"
 
-#define IDLE "while :; do sleep 1000 & wait; done"
-
 /* Starts two workers that run `setup` and then idle, and waits until both have got that far. */
 static struct command *start_pair(const char *flags, const char *setup) {
     struct command *run = command_start(

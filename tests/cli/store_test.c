@@ -73,6 +73,17 @@ static void the_host_stays_for_another_job_on_its_store(void **state) {
     command_finish(host, 0);
 }
 
+static void a_redis_store_is_not_hosted_and_its_password_is_not_printed(void **state) {
+    /* The workers are scripts, so nothing dials this. */
+    struct command *run = command_run(
+        3, "export URL=redis://me:s3@cret@127.0.0.1:1/2; MUSTER_STORE=$URL MUSTER_STORE_HOST=yes "
+           "muster run -n 2 --on-failure continue sh -c '[ $MUSTER_STORE = $URL ] || exit; "
+           "[ $RANK = 1 ] && exit 3; until grep -q replace log; do sleep 0.01; done' 2>log; "
+           "status=$?; cat log; exit $status");
+    assert_mentions(run, "--store redis://me:PASSWORD@127.0.0.1:1/2 ", 1);
+    assert_mentions(run, "cret", 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_served_store_runs_jobs_until_it_is_signalled),
@@ -82,6 +93,7 @@ int main(void) {
         scratch_test(a_free_local_address_is_hosted_unless_that_is_forbidden),
         scratch_test(rank_zero_hosts_a_store_that_is_found_through_a_file),
         scratch_test(the_host_stays_for_another_job_on_its_store),
+        scratch_test(a_redis_store_is_not_hosted_and_its_password_is_not_printed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,6 +41,17 @@ static void bad_usage_exits_2_with_the_cause(void **state) {
         {"muster run -n 9 --job 'a b' true", "job name \"a b\""},
         {"muster run -n 9 --store ftp://127.0.0.1:1 true", "unknown scheme"},
         {"muster run -n 9 --store tcp://127.0.0.1 true", "has no port"},
+        {"muster run --role a:1 --role b:1 --command a=true", "role b has no --command"},
+        {"muster run --role a:1 --command a=true false", "no worker would run \"false\""},
+        {"muster run -n 1 --max-restarts -1 true", "from 0 to"},
+        {"muster run -n 1 --log-dir '' true", "name is empty"},
+        {"muster run -n 1 --replicas 2 --elastic true", "goes without --elastic"},
+        {"muster run -n 2 -H a:1,b:1 true", "say which it is with --host"},
+        {"muster run -n 2 -H a:1,b:1 --host c true", "\"c\" is not among the hosts"},
+        {"muster run -n 2 -H a:1,b:1 --host-rank 2 true", "past the last host"},
+        {"muster run -n 2 -H a:1,b:1 --host a --store file:///x true", "cannot meet at it"},
+        {"muster run -n 2 -H a:1,b:1 --host a --store tcp://127.0.0.1:0 true", "store a port"},
+        {"RANK=0 WORLD_SIZE=3 muster run -n 2 -H a:1,b:1 true", "3 processes for 2 hosts"},
         {"MUSTER_STORE_HOST=maybe muster run -n 1 --store tcp://127.0.0.1:0 true", "\"maybe\""},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
