@@ -43,16 +43,16 @@ bool mu_replicas_init(mu_replicas *replicas);
 void mu_replicas_destroy(mu_replicas *replicas);
 
 /* Says whether this failure is now the replica's suspect. */
-bool mu_replicas_fail(mu_replicas *replicas, int replica, const mu_failure *failure);
+bool mu_replicas_fail(mu_replicas *replicas, int number, const mu_failure *failure);
 
 /* Names the culprits now, of all that are settling. */
 void mu_replicas_settle(mu_replicas *replicas);
 
 /* Asks the replica's workers to stop, and kills them after the grace period. */
-void mu_replicas_stop(mu_replicas *replicas, int replica);
+void mu_replicas_stop(mu_replicas *replicas, int number);
 
 /* Kills the replica's workers, or with MU_ALL_REPLICAS all, and says whom. */
-void mu_replicas_kill(const mu_replicas *replicas, int replica);
+void mu_replicas_kill(const mu_replicas *replicas, int number);
 
 /* The grace period, as a timer takes it. */
 uint64_t mu_grace_ms(const mu_order *order);
