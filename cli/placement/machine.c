@@ -93,6 +93,8 @@ static void on_output(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     self->failed |= size != UV_EOF;
     if (self->exited)
         finish(self);
+    else if (self->failed) /* it would block on the pipe */
+        uv_process_kill(&self->process, SIGKILL);
 }
 
 static void on_query_exit(uv_process_t *process, int64_t status, int signal_number) {
