@@ -194,7 +194,7 @@ bool mu_machine_adopt(mu_host *host, mu_refusal *refusal) {
                           "host \"%s\" is listed with gpus=%d, but %s=\"%.200s\" leaves it %d; "
                           "correct one of them",
                           host->name, host->gpu_count, variable, list, visible.gpu_count);
-    for (int i = 0; valid && i < host->gpu_count; i++) {
+    for (int i = 0; valid && i < host->gpu_count && i < visible.gpu_count; i++) {
         char *declared = host->gpus[i];
         host->gpus[i] = visible.gpus[i];
         visible.gpus[i] = declared;

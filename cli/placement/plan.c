@@ -169,9 +169,11 @@ static int plan_main(int argc, char **argv) {
     mu_refusal refusal;
     int status = EXIT_SUCCESS;
     if (mu_place(&demand, &placement, &refusal)) {
+        /* As in `muster run`, plain workers are named for their ranks. */
+        bool plain = demand.role_count == 1 && !strcmp(demand.roles[0].name, "worker");
         for (int i = 0; i < placement.seat_count; i++) {
             placement.seats[i].rank += wanted.first_rank;
-            placement.seats[i].index += wanted.first_rank;
+            placement.seats[i].index += plain ? wanted.first_rank : 0;
         }
         (wanted.json ? print_json : print_table)(&placement);
         if (fflush(stdout) || ferror(stdout))

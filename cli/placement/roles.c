@@ -127,7 +127,7 @@ bool mu_roles_parse(mu_demand *demand, const char *const *texts, int count, mu_r
         if (!add_role(demand, texts[i], &why))
             return mu_refuse(refusal, "--role %.200s: %s", texts[i], why.text);
     for (int i = 0; i < count; i++) {
-        char *rest = mu_needed(strdup(texts[i] + strlen(demand->roles[i].name) + 1));
+        char *rest = mu_needed(strdup(texts[i] + strcspn(texts[i], ":") + 1));
         bool valid = set_needs(demand, &demand->roles[i], rest, &why);
         free(rest);
         if (!valid)

@@ -7,9 +7,11 @@
 #include "hash.h"
 #include "ledger.h"
 
-enum {
-    SEEN_CAPACITY = 1 << 21 /* twice the steps, each of which adds at most one */
-};
+/* A set of hashes, at most half full; 0 is a free entry. Starts as zero. */
+typedef struct hash_set {
+    uint64_t *entries;
+    size_t count, capacity; /* the capacity is a power of two */
+} hash_set;
 
 /* A host's spots are its roles in the ledger's order; those that share come once for each device.
  */
@@ -37,8 +39,28 @@ typedef struct search {
     supply *supplies;
     choice *choices;
     int depth;
-    uint64_t *seen; /* hashes of states; 0 is a free entry */
+    hash_set seen; /* of states */
 } search;
+
+/* Returns false if it was there already. */
+static bool insert(hash_set *set, uint64_t hash) {
+    if (2 * set->count >= set->capacity) {
+        hash_set old = *set;
+        *set = (hash_set){.capacity = old.capacity ? 4 * old.capacity : 64};
+        set->entries = mu_allocate(set->capacity, sizeof *set->entries);
+        for (size_t i = 0; i < old.capacity; i++)
+            if (old.entries[i])
+                insert(set, old.entries[i]);
+        free(old.entries);
+    }
+    size_t mask = set->capacity - 1, entry = hash & mask;
+    for (; set->entries[entry]; entry = (entry + 1) & mask)
+        if (set->entries[entry] == hash)
+            return false;
+    set->entries[entry] = hash;
+    set->count++;
+    return true;
+}
 
 static int role_at(const search *self, spot at) {
     return self->ledger.order[at.turn];
@@ -94,12 +116,7 @@ static bool is_new(search *self, spot at) {
         hash = mu_hash_add(hash, facts[i]);
     for (int role = 0; role < self->demand->role_count; role++)
         hash = mu_hash_add(hash, self->left[role]);
-    size_t entry = hash % SEEN_CAPACITY;
-    for (; self->seen[entry]; entry = (entry + 1) % SEEN_CAPACITY)
-        if (self->seen[entry] == hash)
-            return false;
-    self->seen[entry] = hash;
-    return true;
+    return insert(&self->seen, hash);
 }
 
 /* Seats `count` at the spot, and returns the next. */
@@ -194,14 +211,13 @@ mu_search_result mu_search(const mu_demand *demand, mu_seat *seats) {
     int64_t *rooms = mu_allocate(rows * demand->role_count, sizeof *rooms);
     self.supplies = mu_allocate(rows, sizeof *self.supplies);
     self.choices = mu_allocate(self.left_in_all, sizeof *self.choices);
-    self.seen = mu_allocate(SEEN_CAPACITY, sizeof *self.seen);
     sum_supplies(&self, rooms);
 
     mu_search_result result = explore(&self);
     if (result == MU_SEARCH_FOUND)
         deal(&self, seats);
 
-    free(self.seen);
+    free(self.seen.entries);
     free(self.choices);
     free(self.supplies);
     free(rooms);

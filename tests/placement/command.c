@@ -51,6 +51,7 @@ static void a_run_command_line_is_planned_and_not_run(void **state) {
                        "-- touch ran -n 3 && [ ! -e ran ]");
     assert_mentions(plan, "localhost", 2);
     assert_mentions(plan, "worker6  6 ", 1);
+    assert_mentions(command_run(0, "muster plan --role x:1 --first-rank 5"), "x0    5 ", 1);
 }
 
 static void help_has_an_example_that_works(void **state) {
