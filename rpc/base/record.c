@@ -14,8 +14,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "rpc/base/directory.h"
+#include "rpc/base/process.h"
+
 enum {
-    FIELDS_FROM_STATE_TO_BIRTH = 19, /* in /proc/PID/stat */
     NAME_SIZE = 96,
     MAX_RECORD = 2 * PATH_MAX,
 };
@@ -25,7 +27,6 @@ struct mu_record {
     char path[];
 };
 
-/* Anybody can make a name in /tmp, so the directory must prove to be ours. */
 static bool find_directory(char path[PATH_MAX], bool create) {
     const char *base = getenv("XDG_RUNTIME_DIR");
     struct stat facts;
@@ -33,10 +34,7 @@ static bool find_directory(char path[PATH_MAX], bool create) {
         snprintf(path, PATH_MAX, "%s/muster", base);
     else
         snprintf(path, PATH_MAX, "/tmp/muster-%u", (unsigned)geteuid());
-    if (create)
-        mkdir(path, S_IRWXU);
-    return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
-           !(facts.st_mode & (S_IRWXG | S_IRWXO));
+    return create ? mu_directory_make_private(path) : mu_directory_is_private(path);
 }
 
 /* Terminates what it read. The size, or -1. */
@@ -51,18 +49,12 @@ static ssize_t read_file(int directory, const char *path, char *text, size_t cap
 }
 
 /* When the process started, in ticks since boot; 0 if it has ended; -1 if that cannot be told. */
-static long long birth_of(long pid) {
-    char path[48];
-    char text[1024];
-    snprintf(path, sizeof path, "/proc/%ld/stat", pid);
-    if (read_file(AT_FDCWD, path, text, sizeof text) < 0)
-        return errno == ENOENT || errno == ESRCH ? 0 : -1;
-    const char *field = strrchr(text, ')');
-    if (!field || !field[1] || field[2] == 'Z')
-        return 0;
-    for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_BIRTH; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : -1;
+static long long birth_of(int pid) {
+    mu_process process;
+    int fault = mu_process_read(&process, pid);
+    if (fault)
+        return fault == ESRCH ? 0 : -1;
+    return process.is_zombie ? 0 : (long long)process.started;
 }
 
 static unsigned long long own_namespace(void) {
@@ -106,12 +98,12 @@ static int find_process(int directory, const char *name) {
     char *rest;
     if (strtoull(name, &rest, 10) != own_namespace() || *rest != '-')
         return 0;
-    long pid = strtol(rest + 1, &rest, 10);
+    int pid = (int)strtol(rest + 1, &rest, 10);
     if (*rest != '-')
         return 0;
     long long birth = birth_of(pid);
     if (birth < 0 || birth == strtoll(rest + 1, NULL, 10))
-        return (int)pid;
+        return pid;
     unlinkat(directory, name, 0);
     return 0;
 }

@@ -57,7 +57,7 @@ static bool is_in_batch_script(void) {
     const char *environment = mu_launcher_variable("ENVIRONMENT");
     if (!environment || strcmp(environment, "BATCH") != 0)
         return false;
-    for (mu_ancestor above = {0}; mu_ancestor_next(&above);)
+    for (mu_process above = {0}; mu_ancestor_next(&above);)
         if (strcmp(above.name, dialects[MU_LAUNCHER_SLURM].starter) == 0)
             return mu_ancestor_title_has(&above, ".batch]");
     return false;
@@ -98,8 +98,8 @@ static bool is_echo(mu_launcher_kind kind) {
 /* Walks up to the nearest process that is one of these launchers: known by its name, or because it
  * did not inherit what it gave us. Without one, `starter` is zeroed and the first is chosen. */
 static mu_launcher_kind find_starter(const mu_launcher_kind *kinds, size_t count,
-                                     mu_ancestor *starter) {
-    for (*starter = (mu_ancestor){0}; mu_ancestor_next(starter);) {
+                                     mu_process *starter) {
+    for (*starter = (mu_process){0}; mu_ancestor_next(starter);) {
         for (size_t i = 0; i < count; i++)
             if (dialects[kinds[i]].starter && !strcmp(dialects[kinds[i]].starter, starter->name))
                 return kinds[i];
@@ -108,7 +108,7 @@ static mu_launcher_kind find_starter(const mu_launcher_kind *kinds, size_t count
                 !mu_ancestor_shares(starter, dialects[kinds[i]].witness))
                 return kinds[i];
     }
-    *starter = (mu_ancestor){0};
+    *starter = (mu_process){0};
     return kinds[0];
 }
 
@@ -119,7 +119,7 @@ static mu_launcher_kind innermost(void) {
         if (is_present(kind) && !is_echo(kind))
             kinds[count++] = kind;
     if (count > 1)
-        return find_starter(kinds, count, &(mu_ancestor){0});
+        return find_starter(kinds, count, &(mu_process){0});
     return count ? kinds[0] : MU_LAUNCHER_NONE;
 }
 
@@ -182,7 +182,7 @@ uint64_t mu_launcher_instance(const mu_launcher *launcher) {
     if (*launcher->says.job)
         return hash_of(launcher->says.job) ^
                hash_of(open_mpi ? getenv("PMIX_SERVER_TMPDIR") : NULL);
-    mu_ancestor starter;
+    mu_process starter;
     find_starter(&launcher->kind, 1, &starter);
     return starter.started << 24 | (uint64_t)starter.pid;
 }

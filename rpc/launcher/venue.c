@@ -1,12 +1,11 @@
 #include "rpc/launcher/venue.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "rpc/base/directory.h"
 #include "rpc/base/parse.h"
 #include "rpc/base/table.h"
 #include "rpc/launcher/launcher.h"
@@ -28,12 +27,6 @@ static bool is_on_one_host(const mu_launcher *launcher) {
 
 /* On one host: through a file that only this user can write. */
 
-static bool make_private_directory(const char *path) {
-    struct stat status;
-    return (mkdir(path, 0700) == 0 || errno == EEXIST) && lstat(path, &status) == 0 &&
-           S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022);
-}
-
 static muster_status meet_by_file(mu_settings *settings, const mu_launcher *launcher,
                                   mu_error *error) {
     uint64_t instance = mu_launcher_instance(launcher);
@@ -47,7 +40,7 @@ static muster_status meet_by_file(mu_settings *settings, const mu_launcher *laun
     for (size_t i = 0; i < mu_countof(parents); i++) {
         char directory[64];
         snprintf(directory, sizeof directory, "%s/muster-meetings-%u", parents[i], geteuid());
-        if (!make_private_directory(directory))
+        if (!mu_directory_make_private(directory))
             continue;
         settings->store.scheme = MU_URL_FILE;
         snprintf(settings->store.path, sizeof settings->store.path, "%s/%s-%" PRIx64 "-%" PRIx64,

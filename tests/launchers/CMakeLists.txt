@@ -7,6 +7,7 @@ target_link_libraries(launchers_environment PUBLIC PkgConfig::CMOCKA)
 
 muster_test(launchers_variables SOURCES variables.c ../support/check.c
             LIBRARIES launchers_environment muster_internal)
+muster_test(launchers_surroundings SOURCES surroundings.c LIBRARIES muster_internal)
 muster_test(launchers_meetings SOURCES meetings.c torch_store.c
             LIBRARIES launchers_environment muster_test_support)
 
