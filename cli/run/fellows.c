@@ -10,7 +10,7 @@
 enum {
     FIRST_REPORT_S = 2,
     LAST_REPORT_S = 60,
-    LINGER_S = 10, /* for hosts that have yet to hear of a refusal */
+    LINGER_S = 10, /* at least, for hosts that have yet to hear of a refusal */
     PLAN_SIZE = 700,
 };
 
@@ -143,7 +143,8 @@ __attribute__((format(printf, 3, 4))) static void refuse(meeting *self, int stat
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     self->status = mu_complain(status ? status : EXIT_FAILURE, "%s", text);
-    self->deadline = now() + LINGER_S;
+    double grace = self->fellows->order->grace;
+    self->deadline = now() + (grace > LINGER_S ? grace : LINGER_S);
     mu_liaison_post(&self->fellows->liaison, MU_NEWS_REFUSAL, 0, self->status, text);
 }
 
@@ -209,7 +210,7 @@ static void report_missing(meeting *self, double waited) {
     const char *names = mu_names_finish(&missing);
     if (self->status) {
         if (missing.count)
-            mu_complain(0, "staying a few seconds, to tell %s too", names);
+            mu_complain(0, "staying a while, to tell %s too", names);
     } else if (now() < self->deadline) {
         mu_complain(0,
                     "still waiting after %.0f s: %d of %d hosts have come to job \"%s\" at %s; "

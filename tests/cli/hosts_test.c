@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define PAIR "-H a:2,b:2 -n 4 "
+#define PATIENT "--grace 10m " /* a launcher that refuses stays for the hosts that come late */
 #define READY "echo $$ >>pids; echo ready $RANK; "
 
 static struct command *on(const char *host, const char *rest) {
@@ -89,13 +90,14 @@ static void a_launcher_says_which_hosts_it_is_waiting_for(void **state) {
 }
 
 static void plans_that_differ_are_refused_on_all_hosts_with_both_sides(void **state) {
-    struct command *all[3] = {on("a", "-H a:2,b:2,c:2 --role t:4 touch started"),
-                              on("b", "-H a:2,b:2,c:2 --role t:5 touch started")};
-    command_await(all[0], "different plans");
-    all[2] = on("c", "-H a:2,b:2,c:2 --role t:4 touch started");
+    struct command *all[3] = {on("a", PATIENT "-H a:2,b:2,c:2 --role t:4 touch started"),
+                              on("b", PATIENT "-H a:2,b:2,c:2 --role t:5 touch started")};
+    for (int i = 0; i < 2; i++)
+        command_await(all[i], "host a has plan ");
+    /* It hears of the refusal, or sees for itself that b differs. */
+    all[2] = on("c", PATIENT "-H a:2,b:2,c:2 --role t:4 touch started");
     for (int i = 0; i < 3; i++) {
         command_finish(all[i], 2);
-        assert_mentions(all[i], "host a has plan ", 1);
         assert_mentions(all[i], "host b has plan ", 1);
         assert_mentions(all[i], " --role t:4 -H a:2,b:2,c:2\n", 1);
         assert_mentions(all[i], " --role t:5 -H a:2,b:2,c:2\n", 1);
@@ -104,7 +106,7 @@ static void plans_that_differ_are_refused_on_all_hosts_with_both_sides(void **st
 }
 
 static void two_launchers_for_one_host_are_refused(void **state) {
-    struct command *twins[2] = {on("a", PAIR "true"), on("a", PAIR "true")};
+    struct command *twins[2] = {on("a", PATIENT PAIR "true"), on("a", PATIENT PAIR "true")};
     const char *cause = "take themselves for host a";
     command_await(twins[0], cause);
     command_await(twins[1], cause);
@@ -113,16 +115,27 @@ static void two_launchers_for_one_host_are_refused(void **state) {
 }
 
 static void a_host_that_lacks_the_program_tells_the_others(void **state) {
-    finish_pair((struct command *[]){on("a", PAIR "true"), on("b", PAIR "./absent")}, 127,
+    finish_pair((struct command *[]){on("a", PAIR "true"), on("b", PATIENT PAIR "./absent")}, 127,
                 "host b cannot run the program");
+}
+
+static void a_host_that_lacks_its_gpus_tells_the_others(void **state) {
+    const char *job = PATIENT "-H a:2:2,b:2:2 --role t:4,gpus=1 touch started";
+    struct command *pair[2];
+    for (int i = 0; i < 2; i++)
+        pair[i] = command_start("CUDA_VISIBLE_DEVICES=%s muster run --store %s --host-rank %d %s",
+                                i ? "5" : "5,6", command_store(), i, job);
+    finish_pair(pair, 2, "host b has fewer GPUs than are listed for it");
+    command_run(0, "[ ! -e started ]");
 }
 
 static void a_failure_on_one_host_stops_all_and_each_names_it(void **state) {
     struct command *pair[2];
     start_pair(pair, PAIR "sh -c '" AWAIT READY "[ $RANK = 3 ] && await go && exit 7; " IDLE "'");
+    /* With a plan of its own, it is refused even if the two have yet to say that they run. */
     command_run(0,
-                "until muster run --store %s --host b " PAIR
-                "true 2>&1 | grep 'is running already'; do :; done",
+                "until muster run --store %s --host b -H a:2,b:2 -n 3 true 2>&1 | "
+                "grep 'is running already'; do :; done",
                 command_store());
     command_run(0, "touch go");
     finish_pair(pair, 7, " on host b) exited with status 7; stopping the job\n");
@@ -192,12 +205,11 @@ static void a_job_that_continues_ends_with_its_failure_on_all_hosts(void **state
 }
 
 static void under_mpirun_launchers_need_no_flag_and_no_store(void **state) {
-    if (!command_run(0, "command -v mpirun.openmpi; true")->size)
-        skip();
-    struct command *run =
-        command_run(0, "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none -np 2 "
-                       "--stdin none --mca oob_tcp_if_include lo "
-                       "muster run -H a:2,b:2 --role ps:1 --role t:3 $WORKER");
+    /* Open MPI's runs race for a temporary directory that they share. */
+    struct command *run = command_run(
+        0, "unset MASTER_ADDR MASTER_PORT; TMPDIR=$PWD mpirun.openmpi --allow-run-as-root "
+           "--oversubscribe --bind-to none -np 2 --stdin none --mca oob_tcp_if_include lo "
+           "muster run -H a:2,b:2 --role ps:1 --role t:3 $WORKER");
     assert_mentions(run, " of 4\n", 4);
     assert_mentions(run, "t2 of 4\n", 1);
 }
@@ -210,6 +222,7 @@ int main(void) {
         scratch_test(plans_that_differ_are_refused_on_all_hosts_with_both_sides),
         scratch_test(two_launchers_for_one_host_are_refused),
         scratch_test(a_host_that_lacks_the_program_tells_the_others),
+        scratch_test(a_host_that_lacks_its_gpus_tells_the_others),
         scratch_test(a_failure_on_one_host_stops_all_and_each_names_it),
         scratch_test(survivors_on_another_host_are_not_blamed),
         scratch_test(an_interruption_on_one_host_reaches_all),

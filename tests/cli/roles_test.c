@@ -50,6 +50,17 @@ static void workers_get_entries_of_the_visible_list_and_never_others(void **stat
                   "CUDA_VISIBLE_DEVICES=3,1 muster run --role t:1,gpus=2 " DEVICES);
 }
 
+static void a_listed_hosts_devices_are_the_first_of_its_visible_list(void **state) {
+    const char *job = "muster run -H a:4:2 --role t:4,gpus=0.5";
+    assert_prints(0, "t0 7 0.5\nt1 7 0.5\nt2 GPU-4a 0.5\nt3 GPU-4a 0.5\n",
+                  "CUDA_VISIBLE_DEVICES=7,GPU-4a,0 %s " DEVICES, job);
+    assert_mentions(command_run(2, "CUDA_VISIBLE_DEVICES=7,-1,0 %s true", job),
+                    "listed with gpus=2, but CUDA_VISIBLE_DEVICES=\"7,-1,0\" leaves it 1;", 1);
+    assert_mentions(command_run(2, "CUDA_VISIBLE_DEVICES=7,7 %s true", job), "lists \"7\" twice",
+                    1);
+    assert_prints(0, "a0\n", "CUDA_VISIBLE_DEVICES= muster run -H a:4:2 --role a:1 " DEVICES);
+}
+
 static void no_worker_starts_without_the_gpus_that_it_needs(void **state) {
     static const char *const hosts[] = {"", "-H a:4:2"};
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++) {
@@ -133,6 +144,7 @@ int main(void) {
         scratch_test(a_role_may_have_its_own_command),
         scratch_test(eight_workers_share_four_gpus_in_pairs),
         scratch_test(workers_get_entries_of_the_visible_list_and_never_others),
+        scratch_test(a_listed_hosts_devices_are_the_first_of_its_visible_list),
         scratch_test(no_worker_starts_without_the_gpus_that_it_needs),
         scratch_test(a_job_without_gpus_leaves_the_visible_list_alone),
         scratch_test(an_outer_launchers_variables_do_not_reach_the_workers),
