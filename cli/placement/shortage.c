@@ -158,6 +158,35 @@ static bool check_role(const mu_ledger *empty, int index, mu_refusal *refusal) {
     return false;
 }
 
+/* A device holds no more shares of at least this role's size than it does of that size. */
+static bool check_shares(const mu_demand *demand, const mu_role *least, mu_refusal *refusal) {
+    if (!mu_role_shares(least))
+        return true;
+    int64_t sharers = 0, taken = 0;
+    for (const mu_role *role = demand->roles; role < demand->roles + demand->role_count; role++) {
+        int64_t count = (int64_t)role->count * demand->replicas;
+        if (!mu_role_shares(role))
+            taken += count * mu_role_device_count(role);
+        else if (role->gpus >= least->gpus)
+            sharers += count;
+    }
+    int64_t devices = total_supply(demand, GPU, EVERYWHERE) / MU_WHOLE - taken;
+    int each = (int)(MU_WHOLE / least->gpus);
+    if (sharers <= each * devices)
+        return true;
+    mu_refuse(refusal,
+              "not enough GPUs: %" PRId64 " workers need %s GPU or more each, but a share comes "
+              "from one device, which holds %d of them (%d x %s = %s is too much), and %" PRId64
+              " device%s x %d = %" PRId64,
+              sharers, mu_amount_text(least->gpus), each, each + 1, mu_amount_text(least->gpus),
+              mu_amount_text((each + 1) * least->gpus), devices, plural(devices), each,
+              each * devices);
+    if (taken)
+        say(refusal, ", with %" PRId64 " more taken whole", taken);
+    say(refusal, "; %s", remedy(demand, GPU));
+    return false;
+}
+
 bool mu_shortage_check(const mu_demand *demand, mu_refusal *refusal) {
     bool enough = check_total(demand, GPU, EVERYWHERE, refusal);
     for (scope where = EVERYWHERE; enough && !demand->local && where <= WITHOUT_GPUS; where++)
@@ -166,6 +195,8 @@ bool mu_shortage_check(const mu_demand *demand, mu_refusal *refusal) {
     mu_ledger_init(&empty, demand);
     for (int turn = 0; enough && turn < demand->role_count; turn++)
         enough = check_role(&empty, empty.order[turn], refusal);
+    for (int turn = 0; enough && turn < demand->role_count; turn++)
+        enough = check_shares(demand, &demand->roles[empty.order[turn]], refusal);
     mu_ledger_release(&empty);
     return enough;
 }

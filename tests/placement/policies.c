@@ -156,10 +156,24 @@ static void a_shortage_shows_its_sum(void **state) {
     assert_refused("the hosts have 0; declare them with gpus=G", MU_PACK, 1, "a:2", "w:1,gpus=1");
 }
 
-/* No two of these shares can be on one device, but no sum says so. */
+static void shares_too_large_to_go_together_are_counted(void **state) {
+    const char *hosts = cluster("a:64:8", 99, "64:8");
+    assert_true(place(MU_PACK, 1, hosts, "x:400,gpus=0.6", "y:400,gpus=0.7"));
+    assert_refused(
+        "801 workers need 0.6 GPU or more each, but a share comes from one device, which "
+        "holds 1 of them (2 x 0.6 = 1.2 is too much), and 800 devices x 1 = 800; add",
+        MU_PACK, 1, hosts, "x:401,gpus=0.6", "y:400,gpus=0.7");
+    assert_true(place(MU_PACK, 2, hosts, "x:300,gpus=0.35", "y:300,gpus=0.4", "z:50,gpus=2"));
+    assert_refused("1202 workers need 0.35 GPU or more each, but a share comes from one device, "
+                   "which holds 2 of them (3 x 0.35 = 1.05 is too much), and 600 devices x 2 = "
+                   "1200, with 200 more taken whole;",
+                   MU_PACK, 2, hosts, "x:301,gpus=0.35", "y:300,gpus=0.4", "z:50,gpus=2");
+}
+
+/* The small shares go with neither of the large, but no sum says so. */
 static void a_search_that_gives_up_says_so(void **state) {
     assert_refused("though one may exist", MU_PACK, 1, cluster("a:64:8", 99, "64:8"),
-                   "x:267,gpus=0.6", "y:267,gpus=0.61", "z:267,gpus=0.62");
+                   "x:200,gpus=0.7", "y:200,gpus=0.71", "z:801,gpus=0.35");
 }
 
 static void ten_thousand_workers_are_placed_in_any_shape(void **state) {
@@ -198,6 +212,7 @@ int main(void) {
         cmocka_unit_test(a_role_keeps_off_what_it_avoids),
         cmocka_unit_test(what_no_greedy_pass_fits_is_searched_for),
         cmocka_unit_test(a_shortage_shows_its_sum),
+        cmocka_unit_test(shares_too_large_to_go_together_are_counted),
         cmocka_unit_test(a_search_that_gives_up_says_so),
         cmocka_unit_test(ten_thousand_workers_are_placed_in_any_shape),
         cmocka_unit_test(the_digest_tells_plans_apart),
