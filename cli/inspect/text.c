@@ -1,6 +1,5 @@
 #include "cli/inspect/text.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -11,29 +10,6 @@
 #include "cli/command.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
-
-void *mu_or_exit(void *memory) {
-    if (!memory)
-        exit(mu_complain(EXIT_FAILURE, "out of memory"));
-    return memory;
-}
-
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t decode(const char *text, size_t size, uint32_t *point) {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char lead = (unsigned char)*text;
-    size_t length = lead < 0x80 ? 1 : lead < 0xc0 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    if (!length || length > size || lead > 0xf4)
-        return 0;
-    *point = length == 1 ? lead : lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (text[i] & 0x3f);
-    }
-    bool is_character = *point <= 0x10ffff && (*point < 0xd800 || *point > 0xdfff);
-    return is_character && *point >= lowest[length] ? length : 0;
-}
 
 /* Controls, and what turns the rest of a line around. */
 static bool steers_terminal(uint32_t point) {
@@ -46,7 +22,7 @@ char *mu_text_escape(const char *text, size_t size, bool keep_layout) {
     char *end = escaped;
     for (size_t i = 0, length; i < size; i += length ? length : 1) {
         uint32_t point = 0;
-        length = decode(text + i, size - i, &point);
+        length = mu_text_decode(text + i, size - i, &point);
         if (steers_terminal(point) && !(keep_layout && (point == '\n' || point == '\t')))
             length = 0;
         end = length ? mempcpy(end, text + i, length)
@@ -95,7 +71,7 @@ int mu_text_complain_of_library(void) {
 bool mu_text_is_valid(const char *text, size_t size) {
     uint32_t point;
     for (size_t i = 0, length; i < size; i += length)
-        if (!(length = decode(text + i, size - i, &point)) || !point)
+        if (!(length = mu_text_decode(text + i, size - i, &point)) || !point)
             return false;
     return true;
 }
@@ -110,7 +86,7 @@ void mu_json_add_text(cJSON *object, const char *key, const char *text) {
     char *end = valid;
     for (size_t i = 0, length; i < size; i += length ? length : 1) {
         uint32_t point;
-        length = decode(text + i, size - i, &point);
+        length = mu_text_decode(text + i, size - i, &point);
         end = length ? mempcpy(end, text + i, length) : stpcpy(end, REPLACEMENT);
     }
     *end = '\0';
@@ -129,7 +105,7 @@ void mu_json_print(cJSON *json) {
     char *text = mu_or_exit(cJSON_PrintUnformatted(json));
     for (size_t i = 0, size = strlen(text), length; i < size; i += length ? length : 1) {
         uint32_t point = 0;
-        length = decode(text + i, size - i, &point);
+        length = mu_text_decode(text + i, size - i, &point);
         if (steers_terminal(point))
             printf("\\u%04x", (unsigned)point);
         else
@@ -138,10 +114,4 @@ void mu_json_print(cJSON *json) {
     putchar('\n');
     cJSON_free(text);
     cJSON_Delete(json);
-}
-
-int mu_text_finish(int status) {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    return mu_complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
 }

@@ -7,8 +7,8 @@
 
 #include <cJSON.h>
 
-/* Gives its argument, and exits if that is NULL for lack of memory. */
-void *mu_or_exit(void *memory);
+#include "cli/allocate.h"
+#include "cli/text.h"
 
 /* A copy, to be freed, in which each byte that a terminal would not simply show is spelled \xNN.
  * With `keep_layout`, newlines and tabs stay. */
@@ -30,8 +30,5 @@ cJSON *mu_json_append_object(cJSON *array);
 
 /* Prints it as one line, and frees it. */
 void mu_json_print(cJSON *json);
-
-/* Flushes standard output. Returns `status`, unless that fails. */
-int mu_text_finish(int status);
 
 #endif

@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "allocate.h"
+#include "../allocate.h"
 
 void mu_demand_release(mu_demand *demand) {
     for (int i = 0; i < demand->role_count; i++)
@@ -26,8 +27,8 @@ int mu_demand_world_size(const mu_demand *demand) {
 void mu_host_add_gpu(mu_host *host, const char *spelling) {
     char index[16];
     snprintf(index, sizeof index, "%d", host->gpu_count);
-    host->gpus = mu_needed(reallocarray(host->gpus, host->gpu_count + 1, sizeof *host->gpus));
-    host->gpus[host->gpu_count++] = mu_needed(strdup(spelling ? spelling : index));
+    host->gpus = mu_or_exit(reallocarray(host->gpus, host->gpu_count + 1, sizeof *host->gpus));
+    host->gpus[host->gpu_count++] = mu_or_exit(strdup(spelling ? spelling : index));
 }
 
 void mu_host_release(mu_host *host) {

@@ -1,9 +1,10 @@
 #include "flags.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "allocate.h"
+#include "../allocate.h"
 #include "hosts.h"
 #include "machine.h"
 #include "roles.h"

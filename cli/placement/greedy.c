@@ -1,6 +1,6 @@
 #include "greedy.h"
 
-#include "allocate.h"
+#include "../allocate.h"
 #include "ledger.h"
 #include "rooms.h"
 

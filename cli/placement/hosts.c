@@ -4,10 +4,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-#include "allocate.h"
+#include "../allocate.h"
 
 enum {
     UNSET = -1,
@@ -47,13 +48,13 @@ static mu_host *find_or_add(reader *self, const char *name) {
         return &demand->hosts[(*found)->index];
     if (demand->host_count == self->capacity) {
         self->capacity = 2 * self->capacity + 8;
-        demand->hosts = mu_needed(reallocarray(demand->hosts, self->capacity, sizeof(mu_host)));
+        demand->hosts = mu_or_exit(reallocarray(demand->hosts, self->capacity, sizeof(mu_host)));
     }
     mu_host *host = &demand->hosts[demand->host_count];
-    *host = (mu_host){.name = mu_needed(strdup(name))};
+    *host = (mu_host){.name = mu_or_exit(strdup(name))};
     known_host *known = mu_allocate(1, sizeof *known);
     *known = (known_host){host->name, demand->host_count++};
-    mu_needed(tsearch(known, &self->known, compare_known));
+    mu_or_exit(tsearch(known, &self->known, compare_known));
     return host;
 }
 
@@ -172,7 +173,7 @@ static bool parse_listing(reader *self, char *text) {
 
 bool mu_hosts_parse_list(mu_demand *demand, const char *list, mu_refusal *refusal) {
     reader self = {.demand = demand};
-    char *copy = mu_needed(strdup(list)), *rest = copy;
+    char *copy = mu_or_exit(strdup(list)), *rest = copy;
     bool valid = true;
     for (char *item; valid && (item = strsep(&rest, ",\n"));)
         valid = parse_listing(&self, item) ||
@@ -186,7 +187,7 @@ bool mu_hosts_parse_list(mu_demand *demand, const char *list, mu_refusal *refusa
 /* The whole file as one string, which the caller frees; or NULL. */
 static char *load(const char *path, mu_refusal *refusal) {
     FILE *file = fopen(path, "re");
-    char *text = mu_needed(malloc(MAX_FILE_SIZE + 1)); /* what is not touched costs nothing */
+    char *text = mu_or_exit(malloc(MAX_FILE_SIZE + 1)); /* what is not touched costs nothing */
     size_t size = file ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
     bool valid = false;
     if (!file || ferror(file))

@@ -1,6 +1,6 @@
 #include "ledger.h"
 
-#include "allocate.h"
+#include "../allocate.h"
 
 /* Whether `a` has the smaller choice of hosts, and so should choose first. */
 static bool is_scarcer(const mu_role *a, const mu_role *b) {

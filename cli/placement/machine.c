@@ -2,11 +2,12 @@
 
 #include <ctype.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <uv.h>
 
-#include "allocate.h"
+#include "../allocate.h"
 
 enum {
     QUERY_TIMEOUT_S = 30 /* nvidia-smi can hang with its driver */
@@ -57,7 +58,7 @@ static bool add_device(mu_host *host, const char *source, const char *device, mu
 
 /* As for CUDA, the list ends before its first entry that is no device. */
 static bool add_visible(mu_host *host, const char *list, mu_refusal *refusal) {
-    char *copy = mu_needed(strdup(list)), *rest = copy;
+    char *copy = mu_or_exit(strdup(list)), *rest = copy;
     bool valid = true;
     while (valid && rest) {
         const char *device = trim(strsep(&rest, ","));
@@ -169,7 +170,7 @@ static bool add_installed(mu_host *host, mu_refusal *refusal) {
 
 bool mu_machine_describe(mu_demand *demand, mu_refusal *refusal) {
     mu_host *host = mu_allocate(1, sizeof *host);
-    host->name = mu_needed(strdup("localhost"));
+    host->name = mu_or_exit(strdup("localhost"));
     host->slots = (int)uv_available_parallelism();
     demand->hosts = host;
     demand->host_count = 1;

@@ -2,9 +2,10 @@
  * other passes and the search, since a plan that bends the policy is better than none. */
 #include "placement.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "allocate.h"
+#include "../allocate.h"
 #include "greedy.h"
 #include "hash.h"
 #include "ledger.h"

@@ -1,10 +1,11 @@
 /* `muster plan`: prints the seats that `muster run` would give out, and starts nothing. */
-#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cJSON.h>
 
-#include "allocate.h"
+#include "../allocate.h"
+#include "../text.h"
 #include "flags.h"
 #include "placement.h"
 
@@ -91,16 +92,16 @@ static void print_table(const mu_placement *placement) {
 
 static void print_object(const mu_seat *seat) {
     char name[MUSTER_MAX_NAME + 1];
-    cJSON *object = mu_needed(cJSON_CreateObject());
-    mu_needed(cJSON_AddNumberToObject(object, "replica", seat->replica));
-    mu_needed(cJSON_AddStringToObject(object, "name", mu_seat_name(seat, name)));
-    mu_needed(cJSON_AddNumberToObject(object, "rank", seat->rank));
-    mu_needed(cJSON_AddStringToObject(object, "host", seat->host->name));
-    mu_needed(cJSON_AddNumberToObject(object, "local_rank", seat->local_rank));
-    cJSON *gpus = mu_needed(cJSON_AddArrayToObject(object, "gpus"));
+    cJSON *object = mu_or_exit(cJSON_CreateObject());
+    mu_or_exit(cJSON_AddNumberToObject(object, "replica", seat->replica));
+    mu_or_exit(cJSON_AddStringToObject(object, "name", mu_seat_name(seat, name)));
+    mu_or_exit(cJSON_AddNumberToObject(object, "rank", seat->rank));
+    mu_or_exit(cJSON_AddStringToObject(object, "host", seat->host->name));
+    mu_or_exit(cJSON_AddNumberToObject(object, "local_rank", seat->local_rank));
+    cJSON *gpus = mu_or_exit(cJSON_AddArrayToObject(object, "gpus"));
     for (int i = seat->first_device; i < seat->first_device + seat->device_count; i++)
-        cJSON_AddItemToArray(gpus, mu_needed(cJSON_CreateString(seat->host->gpus[i])));
-    char *text = mu_needed(cJSON_PrintUnformatted(object));
+        cJSON_AddItemToArray(gpus, mu_or_exit(cJSON_CreateString(seat->host->gpus[i])));
+    char *text = mu_or_exit(cJSON_PrintUnformatted(object));
     fputs(text, stdout);
     cJSON_free(text);
     cJSON_Delete(object);
@@ -122,7 +123,7 @@ static struct option *join_flags(void) {
     size_t count = 0;
     for (int i = 0; i < 2; i++) {
         for (const struct option *flag = sources[i]; flag->name; flag++) {
-            joined = mu_needed(reallocarray(joined, count + 2, sizeof *joined));
+            joined = mu_or_exit(reallocarray(joined, count + 2, sizeof *joined));
             joined[count++] = *flag;
             joined[count] = (struct option){0};
         }
@@ -176,8 +177,7 @@ static int plan_main(int argc, char **argv) {
             placement.seats[i].index += plain ? wanted.first_rank : 0;
         }
         (wanted.json ? print_json : print_table)(&placement);
-        if (fflush(stdout) || ferror(stdout))
-            status = mu_complain(EXIT_FAILURE, "cannot write the plan: %s", strerror(errno));
+        status = mu_text_finish(status);
     } else {
         status = mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
     }

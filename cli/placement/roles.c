@@ -1,12 +1,11 @@
 #include "roles.h"
 
-#include <iconv.h>
 #include <string.h>
-#include <wchar.h>
 
 #include <muster/job.h>
 
-#include "allocate.h"
+#include "../allocate.h"
+#include "../text.h"
 
 enum {
     MAX_ROLE_NAME = MUSTER_MAX_NAME - 7 /* which leaves room for any index */
@@ -22,20 +21,8 @@ static mu_role *find_role(const mu_demand *demand, const char *name, size_t size
 }
 
 /* What a worker's name may be, less what would confuse a flag's value or a log file's path. */
-static bool is_role_name(char *name) {
-    wchar_t wide[MAX_ROLE_NAME + 1] = {0};
-    char *out = (char *)wide;
-    size_t size = strlen(name), room = sizeof wide;
-    if (!size || size > MAX_ROLE_NAME || strpbrk(name, ",=/"))
-        return false;
-    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    if ((intptr_t)decoder == -1)
-        return false;
-    bool valid = iconv(decoder, &name, &size, &out, &room) != (size_t)-1;
-    iconv_close(decoder);
-    for (const wchar_t *c = wide; *c; c++)
-        valid &= *c > ' ' && (*c < 0x7f || *c > 0xa0) && *c <= 0x10ffff;
-    return valid;
+static bool is_role_name(const char *name) {
+    return mu_text_is_name(name, MAX_ROLE_NAME) && !strpbrk(name, ",=/");
 }
 
 static bool add_role(mu_demand *demand, const char *text, mu_refusal *why) {
@@ -45,7 +32,7 @@ static bool add_role(mu_demand *demand, const char *text, mu_refusal *why) {
     if (find_role(demand, text, size))
         return mu_refuse(why, "that role was given before; give each once");
     mu_role *role = &demand->roles[demand->role_count++];
-    *role = (mu_role){.name = mu_needed(strndup(text, size)), .cpus = MU_WHOLE};
+    *role = (mu_role){.name = mu_or_exit(strndup(text, size)), .cpus = MU_WHOLE};
     if (!strcmp(role->name, gpu_hosts))
         return mu_refuse(why, "that name has a meaning in avoid=; choose another");
     return is_role_name(role->name) ||
@@ -127,7 +114,7 @@ bool mu_roles_parse(mu_demand *demand, const char *const *texts, int count, mu_r
         if (!add_role(demand, texts[i], &why))
             return mu_refuse(refusal, "--role %.200s: %s", texts[i], why.text);
     for (int i = 0; i < count; i++) {
-        char *rest = mu_needed(strdup(texts[i] + strcspn(texts[i], ":") + 1));
+        char *rest = mu_or_exit(strdup(texts[i] + strcspn(texts[i], ":") + 1));
         bool valid = set_needs(demand, &demand->roles[i], rest, &why);
         free(rest);
         if (!valid)

@@ -1,6 +1,6 @@
 #include "rooms.h"
 
-#include "allocate.h"
+#include "../allocate.h"
 
 void mu_rooms_init(mu_rooms *rooms, int host_count) {
     for (rooms->leaves = 1; rooms->leaves < host_count;)

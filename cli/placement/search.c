@@ -3,7 +3,7 @@
  * here?". It tries the most first, and never goes on twice from the same state. */
 #include "search.h"
 
-#include "allocate.h"
+#include "../allocate.h"
 #include "hash.h"
 #include "ledger.h"
 

@@ -1,5 +1,4 @@
 /* `muster run`: turns flags and variables into an order, and launches it. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -9,6 +8,7 @@
 #include "../environment.h"
 #include "../placement/flags.h"
 #include "../placement/machine.h"
+#include "../text.h"
 #include "launch.h"
 #include "logs.h"
 #include "program.h"
@@ -135,12 +135,9 @@ static void check_job_name(const mu_order *order) {
     const char *name = order->job;
     bool is_extended = order->demand.replicas > 1 || mu_order_spans_hosts(order);
     size_t limit = MUSTER_MAX_NAME - (is_extended ? MU_JOB_SUFFIX : 0);
-    size_t size = 0;
-    while (name[size] && name[size] != ' ' && !iscntrl((unsigned char)name[size]))
-        size++;
-    if (!size || name[size] || size > limit)
-        REFUSE("the job name \"%s\" is not valid; use 1 to %zu bytes with no spaces or control "
-               "characters",
+    if (!mu_text_is_name(name, limit))
+        REFUSE("the job name \"%s\" is not valid; use 1 to %zu bytes of UTF-8 with no spaces or "
+               "control characters",
                name, limit);
 }
 

@@ -39,6 +39,7 @@ static void bad_usage_exits_2_with_the_cause(void **state) {
         {"muster run -n 2 --world-size 4 true", "give --store and --job"},
         {"MUSTER_ELASTIC=maybe muster run -n 1 true", "MUSTER_ELASTIC: \"maybe\""},
         {"muster run -n 9 --job 'a b' true", "job name \"a b\""},
+        {"muster run -n 9 --job $(printf 'a\\377') true", "bytes of UTF-8"},
         {"muster run -n 9 --store ftp://127.0.0.1:1 true", "unknown scheme"},
         {"muster run -n 9 --store tcp://127.0.0.1 true", "has no port"},
         {"muster run --role a:1 --role b:1 --command a=true", "role b has no --command"},

@@ -66,7 +66,7 @@ static void what_cannot_fit_prints_no_plan(void **state) {
 }
 
 static void a_plan_that_cannot_be_written_is_a_failure(void **state) {
-    assert_mentions(command_run(1, "muster plan -n 1 >/dev/full"), "cannot write the plan", 1);
+    assert_mentions(command_run(1, "muster plan -n 1 >/dev/full"), "cannot write the output", 1);
 }
 
 static void bad_flags_exit_2_with_the_cause(void **state) {
