@@ -114,8 +114,7 @@ static void a_job_that_falls_silent_leaves_no_keys(void **state) {
 }
 
 static void what_everybody_has_read_is_not_kept(void **state) {
-    session *w[2];
-    join_job(w, 2, 2);
+    session *w[] = {leased_member("a", 0, 2, LONG_LEASE), leased_member("b", 1, 2, LONG_LEASE)};
     for (int round = 0; round < 100; round++) {
         question *first = arrive(w[0], "step");
         assert_gives(arrive(w[1], "step"), "");
@@ -165,6 +164,7 @@ static void a_verifying_lookup_waits_for_a_sign_of_life_or_for_the_end(void **st
     assert_gives(first, "b:1 ");
     catch_up(b);
     backend_freeze(true);
+    SUBMIT(b, MU_STORE_MEMBERS, .key = NULL); /* made before the question, and delivered after */
     question *second = SUBMIT(a, MU_STORE_LOOKUP, .key = "b", .verify = true);
     assert_true(is_pending(second));
     kill_session(b);

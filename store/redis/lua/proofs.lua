@@ -16,25 +16,30 @@ function proofs.await(session, request, epoch, seat, proof)
   local text = format('worker "%s" (rank %d) of job "%s" is silent; if it was killed, that ' ..
                       'shows when its liveness timeout has passed', witness.name,
                       witness.rank, job.name)
-  answers.wait(session, request.id, 'proof', topic, {request = request, text = text})
   answers.post(witness.session, 'reminder', 0)
+  answers.wait(session, request.id, 'proof', topic,
+               {request = request, text = text, reminder = job.serial})
   return true
 end
 
-local function serve_again(topic, proof)
+-- With a cursor, only those whose reminders it has passed.
+local function serve_again(topic, proof, cursor)
   for waiter, id in shelf:each('proof', topic) do
     local session = find_session(waiter)
-    local request = answers.detail_of_wait(session, id).request
-    answers.end_wait(session, id)
-    answers.refuse(session, id, serve[request.kind](session, request, proof))
+    local detail = answers.detail_of_wait(session, id)
+    if not cursor or cursor >= detail.reminder then
+      answers.end_wait(session, id)
+      answers.refuse(session, id, serve[detail.request.kind](session, detail.request, proof))
+    end
   end
 end
 
-function proofs.note_life(session)
+-- A request that was made before the reminder may have been the worker's last.
+function proofs.note_life(session, cursor)
   if session.seat then
-    for _, topic in ipairs({session.id, any_of(epochs.of(session))}) do
-      serve_again(topic, topic)
-    end
+    local any = any_of(epochs.of(session))
+    serve_again(session.id, session.id, cursor)
+    serve_again(any, any)
   end
 end
 

@@ -85,7 +85,7 @@ local function take(session)
   renew(session)
   if serial > session.served then
     session.served = serial
-    proofs.note_life(session)
+    proofs.note_life(session, cursor)
     answers.refuse(session, request.id, serve[kind](session, request))
   end
   return DONE
