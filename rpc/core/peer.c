@@ -177,9 +177,10 @@ static void look_up(mu_peer *peer, bool verify) {
         fail_lookup(peer, &error);
 }
 
-/* A store without leases tells of a death unasked, and at once. */
+/* A store without leases tells of a death unasked, and at once. No store knows a visitor. */
 static void doubt(mu_peer *peer) {
-    if (peer->core->store->has_leases && peer->state == MU_PEER_LIVE && !mu_peer_in_doubt(peer))
+    bool is_member = peer->state == MU_PEER_LIVE && !peer->is_visitor;
+    if (peer->core->store->has_leases && is_member && !mu_peer_in_doubt(peer))
         look_up(peer, true);
 }
 

@@ -1,4 +1,5 @@
 /* Reaching Redis as a user does: users, passwords, databases, and URLs that lead elsewhere. */
+#include <muster/inspect.h>
 #include <muster/store.h>
 
 #include "tests/redis/server.h"
@@ -113,8 +114,27 @@ static void the_largest_value_arrives_whole(void) {
     redis_finish();
 }
 
-SUITE(TEST(a_job_runs_as_a_user_with_few_rights_in_its_own_database),
+static void outside_caller(void) {
+    muster_inspector_call(muster_inspector_connect(NULL), "worker0", "park", NULL, NULL, NULL);
+}
+
+static void redis_is_not_asked_after_a_caller_from_outside(void) {
+    redis_start();
+    job_start(OPTIONS(.world_size = 1, .store = redis_url("", "")));
+    child caller = child_start("outside_caller", 0);
+    muster_request *request = parked_request(0);
+    uint64_t operations = counters(0).store_operations;
+    child_kill(caller);
+    latch_wait(&cancelled, 1);
+    assert_int_equal(muster_request_cancelled(request), MUSTER_DISCONNECTED);
+    assert_int_equal(counters(0).store_operations, operations);
+    assert_ok(muster_reply(request, NULL));
+    job_finish(MUSTER_OK, NULL);
+    redis_finish();
+}
+
+SUITE(ROLE(outside_caller), TEST(a_job_runs_as_a_user_with_few_rights_in_its_own_database),
       TEST(a_wrong_login_is_refused_at_once_and_the_password_is_not_shown),
       TEST(a_bad_url_is_refused_and_the_password_is_not_shown), TEST(what_is_not_redis_is_refused),
       TEST(a_job_under_tls_refuses_redis), TEST(workers_wait_for_redis_and_none_hosts_in_its_place),
-      TEST(the_largest_value_arrives_whole))
+      TEST(the_largest_value_arrives_whole), TEST(redis_is_not_asked_after_a_caller_from_outside))
