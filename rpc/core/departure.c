@@ -11,6 +11,7 @@
 /* A worker that is parting accepts no dial, so one silent pipe must not keep the news from all. */
 #define PARTING_GRACE (500 * MU_MILLISECOND)
 #define STRANDED_GRACE (10 * MU_SECOND)
+#define VISITOR_GRACE (10 * MU_SECOND)
 
 static void conclude(mu_core *core, muster_status status, const char *cause) {
     mu_departure *departure = &core->departure;
@@ -127,6 +128,29 @@ static void vote(mu_core *core) {
         on_vote);
 }
 
+static bool is_seeing_off(const mu_peer *peer) {
+    return peer->is_visitor && peer->pipe && peer->pipe->state > MU_PIPE_OPEN;
+}
+
+/* A visitor casts no vote, so only its BYE shows that it has read its replies. A vote that could be
+ * the last waits for that. */
+static bool awaits_visitors(mu_core *core) {
+    mu_departure *departure = &core->departure;
+    if (core->activity != departure->voted_activity)
+        return false;
+    bool any = false;
+    mu_peer_each (peer, core) {
+        if (peer->was_served) {
+            peer->was_served = false;
+            if (mu_peer_connected(peer))
+                mu_pipe_close(peer->pipe);
+            mu_timer_start(core->host.agenda, &departure->grace, VISITOR_GRACE);
+        }
+        any |= is_seeing_off(peer);
+    }
+    return any && departure->grace.armed;
+}
+
 static void check(mu_action *action) {
     mu_core *core = mu_container(action, mu_core, departure.check);
     mu_departure *departure = &core->departure;
@@ -139,9 +163,9 @@ static void check(mu_action *action) {
     }
     bool tell = core->state == MU_CORE_PARTING && !departure->released;
     bool idle = core->state == MU_CORE_SHUTTING_DOWN && !core->busy;
-    if (idle && !departure->stranded.status)
+    if (idle && !departure->stranded.status && !awaits_visitors(core))
         vote(core);
-    else if (idle && is_deserted(core))
+    else if (idle && departure->stranded.status && is_deserted(core))
         finish(core, departure->stranded.status, departure->stranded.text);
     else if (tell && (!core->pool.count || !departure->grace.armed))
         ask(core, &(mu_store_operation){.kind = MU_STORE_LEAVE}, on_left);
@@ -171,7 +195,8 @@ static bool describe_peer(const mu_peer *peer, char text[MU_ERROR_SIZE]) {
                  peer->name, mu_call_of(calls->next)->function);
     else if (peer->reply_bytes)
         snprintf(text, MU_ERROR_SIZE, "a reply to \"%s\" has not been sent", peer->name);
-    else if (peer->core->state == MU_CORE_PARTING && peer->pipe && peer->pipe->pooled)
+    else if (is_seeing_off(peer) ||
+             (peer->core->state == MU_CORE_PARTING && peer->pipe && peer->pipe->pooled))
         snprintf(text, MU_ERROR_SIZE, "\"%s\" has not closed its pipe", peer->name);
     else
         return false;

@@ -21,7 +21,7 @@ typedef struct mu_departure {
     bool asking; /* the wait is in progress */
     mu_action check;
     mu_timer timer; /* while the wait is for this worker itself */
-    mu_timer grace; /* for farewells, or for a stranded worker's callers */
+    mu_timer grace; /* for farewells, for visitors, or for a stranded worker's callers */
 
     int64_t round;
     uint64_t voted_activity;

@@ -35,6 +35,7 @@ struct mu_peer {
     mu_peer_state state;
     bool is_visitor;  /* see visitor.h */
     bool was_cut_off; /* a visitor that was dropped while it was owed something */
+    bool was_served;  /* a visitor that may not have read a handler's reply yet */
     int rank;
     uint64_t incarnation, sequence;
     char *address;

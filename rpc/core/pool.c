@@ -46,7 +46,8 @@ void mu_pool_file(mu_pipe *pipe, mu_pool_list list) {
 
 void mu_pool_remove(mu_pipe *pipe) {
     unfile(pipe);
-    if (!--pipe->core->pool.count && pipe->core->state > MU_CORE_MEMBER)
+    bool was_last = !--pipe->core->pool.count;
+    if ((was_last || !pipe->counted) && pipe->core->state > MU_CORE_MEMBER)
         mu_departure_poke(pipe->core);
 }
 

@@ -191,6 +191,7 @@ static muster_status receive_from_visitor(mu_request *request, const mu_descript
     if (request->core->departure.holding)
         return mu_error_set(error, MUSTER_SHUT_DOWN, "the job is shutting down");
     request->flags |= MU_FLAG_OUTSIDE;
+    request->peer->was_served = true;
     return receive(request, descriptor, error);
 }
 

@@ -153,6 +153,41 @@ static void shutdown_waits_for_an_inspectors_call(void) {
     stop_looking();
 }
 
+static void a_server_that_waits_in_shutdown_can_be_called_while_others_work(void) {
+    job_start(OPTIONS(.world_size = 2));
+    task *server = task_start(muster_shutdown, worker(0));
+    assert_eventually(look()->wait_count == 1);
+    assert_true(is_in(0, "in_shutdown"));
+    for (int i = 0; i < 3; i++)
+        assert_ok(muster_inspector_call(inspector, "worker0", "echo", NULL, NULL, NULL));
+    assert_ok(muster_shutdown(worker(1)));
+    assert_outcome(task_finish(server), MUSTER_OK);
+    job_abandon();
+    stop_looking();
+}
+
+static void last_caller(void) {
+    connect_inspector();
+    assert_ok(call_park(NULL));
+    stop_looking();
+}
+
+/* It waits for 10 s at most. */
+static void shutdown_waits_until_an_inspector_has_read_its_reply(void) {
+    job_start(OPTIONS(.world_size = 1));
+    child caller = child_start("last_caller", 0);
+    muster_request *request = parked_request(0);
+    child_stop(caller);
+    double start = seconds_now();
+    assert_ok(muster_reply(request, TEXT("goodbye")));
+    task *server = task_start(muster_shutdown, worker(0));
+    assert_true(task_keeps_waiting(server) || seconds_now() - start >= 10);
+    child_continue(caller);
+    assert_int_equal(child_wait(caller), 0);
+    assert_outcome(task_finish(server), MUSTER_OK);
+    job_abandon();
+}
+
 /* The pool has room for two, so the inspector's pipe is closed again and again. */
 static void an_inspector_dials_again_when_its_pipe_is_evicted(void) {
     job_start(OPTIONS(.world_size = 4, .max_pipes = 2));
@@ -219,10 +254,13 @@ static void a_frozen_inspector_does_not_keep_a_worker_from_leaving(void) {
     child_kill(looker);
 }
 
-SUITE(ROLE(onlooker), TEST(a_frozen_inspector_does_not_keep_a_worker_from_leaving),
+SUITE(ROLE(onlooker), ROLE(last_caller),
+      TEST(a_frozen_inspector_does_not_keep_a_worker_from_leaving),
       PIPE_TEST(a_survey_shows_pipes_and_calls_in_progress),
       TEST(looking_leaves_no_trace_and_does_not_delay_the_end),
       TEST(a_worker_with_no_free_handler_still_reports), TEST(a_barrier_shows_who_holds_it_up),
       TEST(shutdown_waits_for_an_inspectors_call),
+      TEST(a_server_that_waits_in_shutdown_can_be_called_while_others_work),
+      PIPE_TEST(shutdown_waits_until_an_inspector_has_read_its_reply),
       TEST(an_inspector_dials_again_when_its_pipe_is_evicted),
       TEST(a_frozen_or_dead_worker_is_said_to_be_so))
