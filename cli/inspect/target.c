@@ -31,6 +31,10 @@ mu_target mu_target_parse(const mu_command *command, int argc, char **argv, int 
             mu_command_refuse(command,
                               "--timeout takes a duration such as 30, 1.5s, 500ms or none");
     }
+    /* It is not repeated, since it may hold a password. */
+    if (optind < argc && strstr(argv[optind], "://") &&
+        (!max_operands || strchr(argv[optind], '@')))
+        mu_command_refuse(command, "a store's URL goes after --store");
     if (argc - optind > max_operands)
         mu_command_refuse(command, "\"%s\" is one argument too many", argv[optind + max_operands]);
     return target;

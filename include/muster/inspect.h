@@ -10,7 +10,7 @@
 typedef struct muster_local_job {
     const char *job;
     const char *store; /* its URL, with the password if it has one */
-    int pid;           /* of the store's host, or else of rank 0 */
+    int pid;           /* of the store's host, or else of a worker */
     uint64_t reserved[5];
 } muster_local_job;
 

@@ -8,6 +8,9 @@
 /* How long a store's host stays after a failure of its own, so that the others can learn of it. */
 #define FAILURE_LINGER (2 * MU_SECOND)
 
+/* How long a join may take before each worker records the job, in case rank 0 is who is missing. */
+#define SLOW_JOIN MU_SECOND
+
 static muster_status enter_from_own_thread(muster_agent *agent, const char *what, mu_error *error) {
     if (agent && !mu_runtime_inherited(agent->runtime) && mu_runtime_task(agent->runtime))
         return mu_error_set(
@@ -19,12 +22,12 @@ static muster_status enter_from_own_thread(muster_agent *agent, const char *what
 }
 
 /* Unlocked. A native store on this host has left a record of the job itself. */
-static void record_job(muster_agent *agent, int rank) {
+static void record_job(muster_agent *agent) {
     const mu_route *route = &agent->session.route;
     bool is_local = mu_address_is_loopback(&route->remote) ||
                     mu_address_same_host(&route->local, &route->remote);
     bool is_recorded = agent->record || (is_local && agent->settings.store.scheme != MU_URL_REDIS);
-    if (rank == 0 && !is_recorded)
+    if (!is_recorded)
         agent->record = mu_record_leave(muster_store_url(&agent->session), agent->settings.job);
 }
 
@@ -44,8 +47,8 @@ static muster_status start_join(muster_agent *agent, mu_error *error) {
     mu_time deadline = mu_time_add(mu_core_now(core), agent->settings.join_timeout);
     mu_runtime_exit(agent->runtime);
     muster_status status = mu_session_connect(&agent->session, true, deadline, error);
-    if (status == MUSTER_OK)
-        record_job(agent, agent->settings.rank);
+    if (status == MUSTER_OK && agent->settings.rank == 0)
+        record_job(agent);
     mu_runtime_enter(agent->runtime);
     if (status != MUSTER_OK || core->state == MU_CORE_STOPPED)
         return status;
@@ -55,6 +58,16 @@ static muster_status start_join(muster_agent *agent, mu_error *error) {
         return error->status;
     mu_join_start(core, agent->session.backend, transport);
     return MUSTER_OK;
+}
+
+static void await_join(muster_agent *agent) {
+    mu_event *done = &agent->core.join.done;
+    if (mu_runtime_wait(agent->runtime, done, mu_clock() + SLOW_JOIN))
+        return;
+    mu_runtime_exit(agent->runtime);
+    record_job(agent);
+    mu_runtime_enter(agent->runtime);
+    mu_runtime_wait(agent->runtime, done, MU_NEVER);
 }
 
 muster_status muster_join(muster_agent *agent) {
@@ -70,12 +83,15 @@ muster_status muster_join(muster_agent *agent) {
     mu_errand_start(&core->join.errand, core, "join", NULL, agent->settings.join_timeout);
     if (core->state != MU_CORE_STOPPED && start_join(agent, &error) != MUSTER_OK)
         mu_join_fail(core, &error);
-    mu_runtime_wait(agent->runtime, &core->join.done, MU_NEVER);
+    await_join(agent);
     if (core->join.error.status != MUSTER_OK)
         return close_down(agent, &core->join.error, FAILURE_LINGER);
     agent->phase = MU_AGENT_JOINED;
     mu_runtime_exit(agent->runtime);
-    record_job(agent, core->rank);
+    if (core->rank == 0)
+        record_job(agent);
+    else
+        mu_record_remove(atomic_exchange(&agent->record, NULL));
     mu_door_start(agent->door);
     return MUSTER_OK;
 }

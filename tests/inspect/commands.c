@@ -7,6 +7,7 @@
 
 #ifdef WITH_REDIS
 #include "tests/redis/server.h"
+#include "tests/support/check.h"
 #endif
 #ifdef CERTIFICATES
 #include "tests/tls/certificates.h"
@@ -64,10 +65,21 @@ static void a_job_in_redis_is_found_through_its_first_rank(void **state) {
     char variables[256];
     redis_start();
     redis_command("ACL SETUSER job on >s3cret ~* &* +@all");
-    snprintf(variables, sizeof variables, "export MUSTER_STORE=%s MUSTER_STORE_HOST=no;",
+    snprintf(variables, sizeof variables, "export MUSTER_STORE=%s;",
              redis_url("job:s3cret@", "/3"));
     look_into_a_pair(start_pair(variables), "", "[label=\"shm\"]");
-    assert_true(redis_is_empty());
+    assert_eventually(redis_is_empty());
+    redis_finish();
+}
+
+static void a_job_in_redis_is_found_while_its_first_rank_is_missing(void **state) {
+    redis_start();
+    struct command *early = start_by_hand(redis_url("", ""), 1, 2, "");
+    command_await(command_run(0, UNTIL(STATUS, "1 of 2")), "missing rank 0\n");
+    struct command *late = start_by_hand(redis_url("", ""), 0, 2, "");
+    command_await(early, "has joined");
+    command_await(late, "has joined");
+    assert_string_equal(command_run(0, "ls $XDG_RUNTIME_DIR/muster | wc -l")->output, "1\n");
     redis_finish();
 }
 #endif
@@ -169,6 +181,8 @@ static void bad_arguments_are_refused_and_help_has_an_example(void **state) {
     command_await(command_run(0, "muster graph --help"), "Example:\n  muster graph");
     command_await(command_run(2, "muster call worker0"), "the function is missing");
     command_await(command_run(2, "muster status now"), "one argument too many");
+    assert_null(strstr(command_run(2, "muster status redis://:s3cret@host")->output, "s3cret"));
+    command_await(command_run(2, "muster call redis://:s3cret@host worker0 echo"), "after --store");
     command_await(command_run(2, "muster graph --timeout soon"), "takes a duration");
     command_await(command_run(1, STATUS " --store %s --job typo", command_store()),
                   "job \"typo\": it has no live worker");
@@ -182,6 +196,7 @@ int main(void) {
 #endif
 #ifdef WITH_REDIS
         runtime_test(a_job_in_redis_is_found_through_its_first_rank),
+        runtime_test(a_job_in_redis_is_found_while_its_first_rank_is_missing),
 #endif
         runtime_test(a_call_passes_bytes_through_and_says_what_went_wrong),
         runtime_test(a_call_holds_up_shutdown_until_its_caller_is_killed),
