@@ -23,28 +23,41 @@ if(NOT MUSTER_SANITIZE MATCHES "thread")
   muster_tests_wait(redis_members redis_leases)
 endif()
 
-# redis_agent_test(TOPIC pattern...): those tests of tests/agent/TOPIC.c, on Redis. They are few,
-# since each death takes seconds.
+# redis_agent_test(TOPIC [pattern...] [DEATHS pattern...] [SLOW pattern...]): those tests of
+# tests/agent/TOPIC.c, on Redis. The last two lists have short leases; the last is outside CI.
 function(redis_agent_test topic)
+  cmake_parse_arguments(arg "" "" "DEATHS;SLOW" ${ARGN})
   add_executable(redis_agent_${topic} ../agent/${topic}.c keeper.c)
   target_link_libraries(redis_agent_${topic} PRIVATE muster_test_support test_redis)
-  foreach(pattern ${ARGN})
+  foreach(pattern ${arg_UNPARSED_ARGUMENTS} ${arg_DEATHS} ${arg_SLOW})
     string(REGEX REPLACE "[*/].*" "" name redis_agent_${topic}_${pattern})
     add_test(NAME ${name} COMMAND redis_agent_${topic} ${pattern})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${MUSTER_TEST_ENVIRONMENT}")
+    if(NOT pattern IN_LIST arg_UNPARSED_ARGUMENTS)
+      set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TEST_SHORT_LEASE=1)
+    endif()
+    if(pattern IN_LIST arg_SLOW)
+      set_tests_properties(${name} PROPERTIES LABELS slow)
+    endif()
   endforeach()
 endfunction()
 
+# All but those that are about hosting the native store, or about its handshake.
+set(plain DEATHS)
 if(MUSTER_SANITIZE)
-  redis_agent_test(joining a_conflicting* two_jobs*)
-  redis_agent_test(deaths a_call_whose*/shm known_peers*/tcp)
-else()
-  redis_agent_test(joining a_conflicting* two_jobs* a_death*)
-  redis_agent_test(deaths a_call_whose*/shm known_peers*/tcp the_first_call*/tcp a_server*dies/tcp
-                   survivors*/tcp a_frozen_worker*/tcp)
+  set(plain SLOW)
 endif()
-redis_agent_test(elastic an_elastic* a_full*)
-redis_agent_test(shutdown shutdown*/tcp leaving*/tcp)
+redis_agent_test(joining a_conflicting* two_jobs* ${plain} a_death* a_rerun* SLOW a_short_job*
+                 the_job_runs*)
+redis_agent_test(
+  deaths DEATHS a_call_whose*/shm known_peers*/tcp
+  ${plain} the_first_call*/tcp a_server*dies/tcp survivors*/tcp a_frozen_worker*/tcp
+  SLOW a_server_is_told_of* busy_handlers*)
+redis_agent_test(elastic an_elastic* a_full* waiting* calls_reach*/tcp SLOW a_watcher*
+                 a_replacement*/tcp)
+redis_agent_test(
+  shutdown shutdown*/tcp leaving*/tcp shutdown_keeps* shutdown_waits_for_callbacks*
+  shutdown_now_works* a_cancelled* freeing* SLOW a_shutdown* a_large*/tcp workers*/tcp)
 
 if(MUSTER_BUILD_EXAMPLES)
   muster_test(redis_scale SOURCES scale.c LIBRARIES test_redis jobs_support LABELS scale)

@@ -1,15 +1,19 @@
 /* Linked into a program of the agent's tests, this has their jobs meet in Redis. */
+#include <stdlib.h>
+
 #include "tests/redis/server.h"
 #include "tests/support/support.h"
 
-/* Here every death and every loss of the store takes this long. */
-#define LIVENESS 4
+/* Every death and every loss of the store takes a lease, so a test that has one sets
+ * TEST_SHORT_LEASE. The long one outlasts any stall, and still ends within a test's patience. */
+#define SHORT_LEASE 4
+#define LONG_LEASE 20
 
 static void start(muster_options *options) {
     redis_start();
     options->store = redis_url("", "");
     if (options->liveness_timeout == 0)
-        options->liveness_timeout = LIVENESS;
+        options->liveness_timeout = getenv("TEST_SHORT_LEASE") ? SHORT_LEASE : LONG_LEASE;
 }
 
 static bool has(const char *name) {

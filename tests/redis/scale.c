@@ -4,11 +4,10 @@
 #include "tests/support/check.h"
 
 static struct command *run_ring(int workers) {
-    return command_run(
-        0,
-        "MUSTER_STORE=%s MUSTER_STORE_HOST=no MUSTER_TRANSPORT=tcp exec muster run -n %d -- "
-        "muster-bench topology --shape ring",
-        redis_url("", ""), workers);
+    return command_run(0,
+                       "MUSTER_STORE=%s MUSTER_TRANSPORT=tcp exec muster run -n %d -- "
+                       "muster-bench topology --shape ring",
+                       redis_url("", ""), workers);
 }
 
 static void a_ring_of_1024_takes_no_more_operations_for_each_worker_than_one_of_16(void **state) {
