@@ -24,6 +24,8 @@ static void on_answer(mu_store_operation *operation, const mu_store_answer *answ
     REQUIRE(operation->kind != MU_STORE_GET || answer->entry_count == operation->name_count);
     REQUIRE(operation->kind != MU_STORE_WAIT || answer->entry_count == 1);
     REQUIRE(operation->kind != MU_STORE_LOOKUP || answer->member_count == 1);
+    for (size_t i = 0; i < answer->member_count && operation->kind == MU_STORE_SURVEY; i++)
+        fuzz_touch(answer->members[i].host, strlen(answer->members[i].host));
     for (size_t i = 0; i < answer->entry_count; i++) {
         const muster_entry *entry = &answer->entries[i];
         fuzz_touch(entry->key, strlen(entry->key));
@@ -33,7 +35,8 @@ static void on_answer(mu_store_operation *operation, const mu_store_answer *answ
 
 static void ask_or_cancel(fuzz_input *input) {
     static const mu_store_kind kinds[] = {MU_STORE_SET,   MU_STORE_GET,    MU_STORE_WAIT,
-                                          MU_STORE_WATCH, MU_STORE_LOOKUP, MU_STORE_MEMBERS};
+                                          MU_STORE_WATCH, MU_STORE_LOOKUP, MU_STORE_MEMBERS,
+                                          MU_STORE_SURVEY};
     static const char *const keys[] = {"a", "b"};
     mu_store *store = worker.core.store;
     question *self = &FUZZ_PICK(input, questions);
@@ -82,6 +85,7 @@ static void send_answer(fuzz_input *input) {
     for (size_t i = 0; i < answer.n_members; i++) {
         members[i] = fuzz_member(fuzz_word(input, names[i]), 0);
         members[i].incarnation = members[i].sequence = fuzz_number(input);
+        members[i].host = text;
         members[i].rank = (int32_t)fuzz_number(input);
         members[i].state = fuzz_below(input, 4);
         if (fuzz_rarely(input))

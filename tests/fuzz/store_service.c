@@ -10,7 +10,7 @@
 
 enum {
     SESSIONS = 4,
-    KINDS = MU__STORE__REQUEST__KIND__LEAVE + 1,
+    KINDS = MU__STORE__REQUEST__KIND__SURVEY + 1,
     MAX_REQUESTS = 256,
 };
 
@@ -75,7 +75,7 @@ static void send_request(session *self, fuzz_input *input) {
     for (; request.n_names < (flags >> 2 & 3); request.n_names++)
         names[request.n_names] = fuzz_word(input, texts[3 + request.n_names]);
     if (request.kind == MU__STORE__REQUEST__KIND__CLAIM && !(flags & 16)) {
-        member.address = fuzz_word(input, texts[7]);
+        member.address = member.host = fuzz_word(input, texts[7]);
         member.rank = (int32_t)(fuzz_number(input) - 1);
         member.incarnation = self->link->index + 1;
         request.member = &member;
@@ -96,9 +96,17 @@ static void check_members(const Mu__Store__Answer *answer) {
         REQUIRE(member->rank >= 0 && member->sequence > 0);
         for (size_t j = 0; j < i && answer->id; j++) {
             REQUIRE(answer->members[j]->rank < member->rank);
-            REQUIRE(strcmp(answer->members[j]->name, member->name) != 0);
+            REQUIRE(answer->members[j]->state || member->state ||
+                    strcmp(answer->members[j]->name, member->name) != 0);
         }
     }
+}
+
+/* Each line is a sign and a name. */
+static void check_attendance(ProtobufCBinaryData value) {
+    REQUIRE(value.len);
+    for (const char *line = (const char *)value.data; *line; line = strchr(line, '\n') + 1)
+        REQUIRE((*line == '+' || *line == '-') && line[1] != '\n' && strchr(line, '\n'));
 }
 
 static void check_answer(session *self, const Mu__Store__Answer *answer) {
@@ -116,6 +124,8 @@ static void check_answer(session *self, const Mu__Store__Answer *answer) {
     REQUIRE(*kind != MU__STORE__REQUEST__KIND__CANCEL);
     for (size_t i = 1; i < answer->n_entries && *kind == MU__STORE__REQUEST__KIND__LIST; i++)
         REQUIRE(strcmp(answer->entries[i - 1]->key, answer->entries[i]->key) < 0);
+    for (size_t i = 0; i < answer->n_entries && *kind == MU__STORE__REQUEST__KIND__SURVEY; i++)
+        check_attendance(answer->entries[i]->value);
     if (*kind != MU__STORE__REQUEST__KIND__WATCH || answer->status)
         *kind = MU__STORE__REQUEST__KIND__CANCEL;
 }
