@@ -6,5 +6,8 @@ target_link_libraries(hello PRIVATE muster::muster)
 add_executable(echo_server echo_server.c)
 target_link_libraries(echo_server PRIVATE muster::muster Threads::Threads)
 
+add_subdirectory(common)
+
+add_subdirectory(actors)
 add_subdirectory(parameter_server)
 add_subdirectory(typed_service)

@@ -26,6 +26,7 @@ struct trainer {
     struct trainer *next;
     int rank;
     uint64_t incarnation;
+    uint32_t slot; /* where the other shards keep its gradient */
     enum trainer_state state;
     size_t batch;
     muster_request *request;
@@ -33,17 +34,18 @@ struct trainer {
 };
 
 struct server {
-    struct model *model;
-    struct schedule schedule;
-    int32_t *order; /* the training examples, shuffled */
+    struct shards shards;
+    const struct schedule *schedule;
+    enum mode mode;
 
+    size_t shards_ready;
     struct trainer *trainers;
     size_t quorum;
     muster_request *run; /* the main thread's call, while training lasts */
     sem_t trained;       /* posted when that call completes */
+    char failure[512];   /* why training cannot go on, if it cannot */
 
     /* Batches are numbered through all the epochs. */
-    size_t epoch_batches;
     size_t total_batches;
     size_t handed_out;
     size_t applied;
@@ -66,11 +68,13 @@ static size_t count_live_trainers(const struct server *server) {
  * handled after the news of its death. */
 static struct trainer *find_trainer(struct server *server, const struct note *note) {
     struct trainer **link = &server->trainers;
-    while (*link && ((*link)->rank != note->rank || (*link)->incarnation != note->incarnation))
+    uint32_t slot = 0;
+    for (; *link && ((*link)->rank != note->rank || (*link)->incarnation != note->incarnation);
+         slot++)
         link = &(*link)->next;
     if (!*link && (*link = malloc(sizeof **link)))
         **link = (struct trainer){
-            .rank = note->rank, .incarnation = note->incarnation, .batch = NO_BATCH};
+            .rank = note->rank, .incarnation = note->incarnation, .slot = slot, .batch = NO_BATCH};
     return *link;
 }
 
@@ -80,36 +84,57 @@ static void answer(muster_request **held, const muster_message *reply) {
     *held = NULL;
 }
 
+static void give_up(struct server *server, const char *cause) {
+    if (!*server->failure)
+        snprintf(server->failure, sizeof server->failure, "%s", cause);
+}
+
 static void count_batch(struct server *server, double loss) {
+    size_t epoch_batches = server->schedule->epoch_batches;
     server->epoch_loss += loss;
-    if (++server->applied % server->epoch_batches)
+    if (++server->applied % epoch_batches)
         return;
     size_t trainers = count_live_trainers(server);
-    printf("epoch %zu/%zu: loss %.4f, %zu trainer%s\n", server->applied / server->epoch_batches,
-           server->schedule.epochs, server->epoch_loss / (double)server->epoch_batches, trainers,
+    printf("epoch %zu/%zu: loss %.4f, %zu trainer%s\n", server->applied / epoch_batches,
+           server->schedule->epochs, server->epoch_loss / (double)epoch_batches, trainers,
            trainers == 1 ? "" : "s");
     server->epoch_loss = 0;
 }
 
-/* Takes one step along the mean of the gradients that have been pushed. */
+/* Takes one step along the mean of the gradients that have been pushed, on every shard. */
 static void step(struct server *server) {
-    double rate = server->schedule.rate;
-    rate *= 1 - (double)server->applied / (double)server->total_batches;
+    size_t pushed = count_trainers(server, TRAINER_PUSHED);
+    if (!pushed)
+        return;
+    struct share *shares = calloc(pushed, sizeof *shares), *share = shares;
+    if (!shares) {
+        give_up(server, "out of memory");
+        return;
+    }
 
     /* An asynchronous gradient is about as many steps stale as there are trainers. Sharing the rate
      * among them, as averaging does, keeps that from overshooting. */
-    size_t shares = server->schedule.mode == MODE_SYNC ? count_trainers(server, TRAINER_PUSHED)
-                                                       : count_live_trainers(server);
+    double rate = schedule_rate(server->schedule, server->applied, server->total_batches);
+    rate /= (double)(server->mode == MODE_SYNC ? pushed : count_live_trainers(server));
 
     for (struct trainer *trainer = server->trainers; trainer; trainer = trainer->next) {
         if (trainer->state != TRAINER_PUSHED)
             continue;
-        const muster_message *push = muster_request_message(trainer->request);
-        model_descend(server->model, push->tensors[0].data, (float)(rate / (double)shares));
+        const muster_tensor *gradient = muster_request_message(trainer->request)->tensors;
+        model_descend(server->shards.model->weights, gradient->data, gradient->size / sizeof(float),
+                      (float)rate);
+        *share++ = (struct share){trainer->slot, (float)rate};
         trainer->state = TRAINER_WAITING;
         trainer->batch = NO_BATCH;
         count_batch(server, trainer->loss);
     }
+    if (shards_apply(&server->shards, shares, pushed) != MUSTER_OK)
+        give_up(server, muster_last_error()->message);
+    free(shares);
+}
+
+static muster_tensor own_weights(const struct server *server) {
+    return shards_slice(&server->shards, server->shards.model->weights, 0);
 }
 
 static size_t take_batch(struct server *server) {
@@ -127,31 +152,33 @@ static size_t take_batch(struct server *server) {
 static void hand_out(struct server *server, struct trainer *trainer) {
     if ((trainer->batch = take_batch(server)) == NO_BATCH)
         return;
-    size_t first = trainer->batch % server->epoch_batches * server->schedule.batch;
-    size_t left = server->model->dataset->train.count - first;
-    size_t count = left < server->schedule.batch ? left : server->schedule.batch;
+    size_t count;
+    int32_t *examples = schedule_batch(server->schedule, trainer->batch, &count);
 
     /* Copied rather than lent: the weights may change while the reply is on its way. */
     muster_tensor tensors[] = {
-        [REPLY_WEIGHTS] = model_tensor(server->model, server->model->weights),
-        [REPLY_EXAMPLES] = {.data = server->order + first,
-                            .size = count * sizeof *server->order,
+        [REPLY_WEIGHTS] = own_weights(server),
+        [REPLY_EXAMPLES] = {.data = examples,
+                            .size = count * sizeof *examples,
                             .dtype = MUSTER_INT32,
                             .shape = (int64_t[]){(int64_t)count},
                             .dimensions = 1},
     };
     trainer->state = TRAINER_WORKING;
-    answer(&trainer->request, &(muster_message){.tensors = tensors, .tensor_count = REPLY_TENSORS});
+    answer(&trainer->request, &(muster_message){.body = &trainer->slot,
+                                                .body_size = sizeof trainer->slot,
+                                                .tensors = tensors,
+                                                .tensor_count = REPLY_TENSORS});
 }
 
-static void advance(struct server *server) {
-    size_t live = count_live_trainers(server);
-    if (live + count_trainers(server, TRAINER_GONE) < server->quorum)
-        return;
-    if (server->schedule.mode == MODE_SYNC && count_trainers(server, TRAINER_WORKING))
-        return;
+static bool may_step(const struct server *server) {
+    size_t heard_from = count_live_trainers(server) + count_trainers(server, TRAINER_GONE);
+    return !*server->failure && server->shards_ready >= server->shards.count &&
+           heard_from >= server->quorum &&
+           (server->mode == MODE_ASYNC || !count_trainers(server, TRAINER_WORKING));
+}
 
-    step(server);
+static void answer_trainers(struct server *server) {
     bool over = server->applied == server->total_batches;
     for (struct trainer *trainer = server->trainers; trainer; trainer = trainer->next) {
         if (over)
@@ -162,13 +189,23 @@ static void advance(struct server *server) {
 
     if (over) {
         answer(&server->run, NULL);
-    } else if (!live && server->run) {
-        if (muster_world_size(muster_request_agent(server->run)) == 0) {
+    } else if (!count_live_trainers(server) && server->run) {
+        if (muster_world_size(server->shards.agent) == 0)
             puts("waiting for a trainer to join");
-        } else {
-            muster_reply_error(server->run, 1, "every trainer has gone");
-            server->run = NULL;
-        }
+        else
+            give_up(server, "every trainer has gone");
+    }
+}
+
+static void advance(struct server *server) {
+    if (may_step(server)) {
+        step(server);
+        if (!*server->failure)
+            answer_trainers(server);
+    }
+    if (*server->failure && server->run) {
+        muster_reply_error(server->run, 1, "%s", server->failure);
+        server->run = NULL;
     }
 }
 
@@ -195,7 +232,7 @@ static void accept_push(struct server *server, struct trainer *trainer, muster_r
     const muster_message *push = muster_request_message(request);
     bool working = trainer->state == TRAINER_WORKING;
     if (trainer->state == TRAINER_GONE || trainer->request || push->tensor_count != working ||
-        (working && push->tensors[0].size != server->model->length * sizeof(float))) {
+        (working && push->tensors[0].size != own_weights(server).size)) {
         muster_reply_error(request, 1, "this push answers no batch that was handed out");
         return;
     }
@@ -220,6 +257,12 @@ static void exchange(muster_request *request, void *context) {
         muster_defer(request, on_cancel, server);
         server->run = request;
         server->quorum = note.quorum;
+    } else if (note.kind == NOTE_SHARD) {
+        server->shards_ready++;
+    } else if (note.kind == NOTE_DEPARTED && (size_t)note.rank < server->shards.count) {
+        char cause[80];
+        snprintf(cause, sizeof cause, "the shard of rank %d has gone, with its weights", note.rank);
+        give_up(server, cause);
     } else if (!(trainer = find_trainer(server, &note))) {
         muster_reply_error(request, 1, "out of memory");
     } else if (note.kind == NOTE_DEPARTED) {
@@ -267,53 +310,51 @@ static bool train(struct server *server, muster_agent *agent, size_t quorum) {
     return ok;
 }
 
-bool server_run(struct server *server, muster_agent *agent) {
-    const struct dataset *dataset = server->model->dataset;
+bool server_run(struct server *server) {
+    muster_agent *agent = server->shards.agent;
+    const struct dataset *dataset = &server->schedule->dataset;
     printf("%s training on %zu images of %s in %zu classes\n",
-           server->schedule.mode == MODE_SYNC ? "synchronous" : "asynchronous",
-           dataset->train.count, dataset->train.images.shape, dataset->classes);
+           server->mode == MODE_SYNC ? "synchronous" : "asynchronous", dataset->train.count,
+           dataset->train.images.shape, dataset->classes);
 
     /* The watch comes first, so that every worker counted or invited either calls or is reported.
      */
-    const char *name = muster_name(agent);
     muster_handler_options serial = {.mode = MUSTER_SERIAL};
     muster_worker *workers;
     size_t count;
     if (muster_register(agent, SERVER_FUNCTION, exchange, server, &serial) ||
         muster_workers_watch(agent, on_worker, agent) || muster_workers(agent, &workers, &count))
         return fail("%s", muster_last_error()->message);
+    size_t shards = 0;
+    while (shards < count && (size_t)workers[shards].rank < server->shards.count)
+        shards++;
     muster_workers_free(workers);
+    if (shards < server->shards.count && muster_world_size(agent))
+        return fail("only %zu of the %zu shards are alive", shards, server->shards.count);
+    if (shards < server->shards.count)
+        printf("waiting for the shards of ranks 1 to %zu to join\n", server->shards.count - 1);
 
-    if (muster_store_set(muster_agent_store(agent), SERVER_KEY, name, strlen(name)))
+    struct announcement announcement = {.shards = server->shards.count};
+    snprintf(announcement.name, sizeof announcement.name, "%s", muster_name(agent));
+    if (muster_store_set(muster_agent_store(agent), SERVER_KEY, &announcement, sizeof announcement))
         return fail("%s", muster_last_error()->message);
-    return train(server, agent, count - 1);
+    return train(server, agent, count - shards) &&
+           (shards_pull(&server->shards) == MUSTER_OK || fail("%s", muster_last_error()->message));
 }
 
-struct server *server_new(struct model *model, const struct schedule *schedule) {
-    size_t examples = model->dataset->train.count;
+struct server *server_new(const struct shards *shards, const struct schedule *schedule,
+                          enum mode mode) {
     struct server *server = malloc(sizeof *server);
-    int32_t *order = calloc(examples, sizeof *order);
-    if (!server || !order) {
-        free(server);
-        free(order);
+    if (!server) {
         complain("out of memory");
         return NULL;
     }
-
-    unsigned short random_state[3] = {0x330e, schedule->seed & 0xffff, schedule->seed >> 16};
-    for (size_t i = 0; i < examples; i++) {
-        size_t other = (size_t)nrand48(random_state) % (i + 1);
-        order[i] = order[other];
-        order[other] = (int32_t)i;
-    }
-
-    size_t epoch_batches = (examples + schedule->batch - 1) / schedule->batch;
-    *server = (struct server){.model = model,
-                              .schedule = *schedule,
-                              .order = order,
+    *server = (struct server){.shards = *shards,
+                              .schedule = schedule,
+                              .mode = mode,
+                              .shards_ready = 1,
                               .quorum = SIZE_MAX,
-                              .epoch_batches = epoch_batches,
-                              .total_batches = epoch_batches * schedule->epochs};
+                              .total_batches = schedule->epoch_batches * schedule->epochs};
     sem_init(&server->trained, 0, 0);
     return server;
 }
@@ -327,6 +368,5 @@ void server_free(struct server *server) {
         free(trainer);
     }
     sem_destroy(&server->trained);
-    free(server->order);
     free(server);
 }

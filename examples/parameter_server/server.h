@@ -1,31 +1,23 @@
-/* The server: owns the weights, hands out the batches and applies the gradients. */
+/* The server: holds the first slice of the weights, hands out batches and decides each step. */
 #ifndef SERVER_H
 #define SERVER_H
 
-#include <muster/muster.h>
-
-#include "model.h"
+#include "schedule.h"
+#include "shard.h"
 
 enum mode {
     MODE_SYNC,  /* one averaged step when every trainer has pushed */
     MODE_ASYNC, /* a step for each push, at once */
 };
 
-struct schedule {
-    enum mode mode;
-    size_t epochs;
-    size_t batch; /* examples for one trainer at a time */
-    double rate;  /* the first step's size, which falls steadily to zero */
-    size_t seed;
-};
-
 struct server;
 
 /* These two say what went wrong if they fail. */
-struct server *server_new(struct model *model, const struct schedule *schedule);
+struct server *server_new(const struct shards *shards, const struct schedule *schedule,
+                          enum mode mode);
 
-/* Serves on a joined agent, and returns when the model is trained. */
-bool server_run(struct server *server, muster_agent *agent);
+/* Serves on the shards' joined agent, and returns with all the trained weights in their model. */
+bool server_run(struct server *server);
 
 /* Only after the agent has been freed, since its handlers use the server. NULL is ignored. */
 void server_free(struct server *server);

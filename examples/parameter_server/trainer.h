@@ -2,11 +2,9 @@
 #ifndef TRAINER_H
 #define TRAINER_H
 
-#include <muster/muster.h>
-
-#include "model.h"
+#include "shard.h"
 
 /* Works until the server has no more to hand out. Says what went wrong if it fails. */
-bool trainer_run(muster_agent *agent, struct model *model);
+bool trainer_run(const struct shards *shards, const char *server);
 
 #endif

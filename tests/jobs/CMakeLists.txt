@@ -9,7 +9,7 @@ find_package(ZLIB REQUIRED)
 add_library(jobs_support STATIC command.c connections.c idx_files.c)
 target_link_libraries(jobs_support PUBLIC muster::muster ZLIB::ZLIB PkgConfig::CMOCKA)
 
-foreach(name hello echo_server parameter_server bench)
+foreach(name hello echo_server parameter_server actors bench)
   muster_test(jobs_${name} SOURCES ${name}_test.c LIBRARIES jobs_support)
 endforeach()
 if(MUSTER_WITH_GRPC AND NOT MUSTER_SANITIZE MATCHES "thread")

@@ -92,6 +92,11 @@ void command_signal(const struct command *command, int number) {
     assert_return_code(kill(command->pid, number), 0);
 }
 
+void command_kill(struct command *command) {
+    command_signal(command, SIGKILL);
+    command_finish(command, 128 + SIGKILL);
+}
+
 struct command *command_follow(struct command *command, const char *label) {
     command_await(command, label);
     size_t start = (size_t)(strstr(command->output, label) - command->output) + strlen(label);

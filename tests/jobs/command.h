@@ -38,6 +38,9 @@ struct command *command_finish(struct command *command, int status);
 
 void command_signal(const struct command *command, int number);
 
+/* Sends SIGKILL, and waits for the end. */
+void command_kill(struct command *command);
+
 /* Reads until a line holds `label`, and starts the rest of that line as a command. */
 struct command *command_follow(struct command *command, const char *label);
 

@@ -1,10 +1,12 @@
 #include "idx_files.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
 
-#include "command.h"
+const struct idx_set idx_plain = {IDX_UINT8, .rows = 5, .columns = 7, .classes = 3};
 
 static void put_big_endian(gzFile file, uint64_t bits, int size) {
     while (size--)
@@ -54,4 +56,37 @@ void idx_write_labels(const char *path, const struct idx_set *set, int count) {
     for (int i = 0; i < count; i++)
         put_element(file, set->type, set->first_label + i % set->classes);
     assert_int_equal(gzclose(file), Z_OK);
+}
+
+void idx_write_set(const struct idx_set *set, const char *prefix, const char *test,
+                   const char *separator, const char *suffix) {
+    for (int train = 0; train < 2; train++) {
+        char path[128];
+        const char *split = train ? "train" : test;
+        snprintf(path, sizeof path, "%s%s-images%sidx3-ubyte%s", prefix, split, separator, suffix);
+        idx_write_images(path, set, train ? 500 : 100);
+        snprintf(path, sizeof path, "%s%s-labels%sidx1-ubyte%s", prefix, split, separator, suffix);
+        idx_write_labels(path, set, train ? 500 : 100);
+    }
+}
+
+void idx_write_plain_set(void) {
+    idx_write_set(&idx_plain, "", "t10k", "-", "");
+}
+
+void idx_assert_learnt(const struct command *job) {
+    assert_float_equal(command_figure(job, "test accuracy "), 1, 0.02);
+}
+
+int folder_enter(void **state) {
+    char *folder = *state = strdup("/tmp/muster-idx-XXXXXX");
+    return folder && mkdtemp(folder) ? chdir(folder) : -1;
+}
+
+int folder_remove(void **state) {
+    command_teardown(state);
+    assert_return_code(chdir("/"), 0);
+    command_run(0, "rm -r %s", (char *)*state);
+    free(*state);
+    return command_teardown(state);
 }

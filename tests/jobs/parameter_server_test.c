@@ -1,11 +1,6 @@
 /* The parameter_server example on small generated data. Each test runs in a fresh folder. */
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "command.h"
 #include "idx_files.h"
 
 #define TRAIN_IMAGES "train-images-idx3-ubyte"
@@ -17,64 +12,27 @@
  * read them. That leaves the test all the time it needs to kill and add trainers. */
 #define LONG_TRAINING "parameter_server --data . --epochs 600 --batch 100"
 
-static const struct idx_set plain = {IDX_UINT8, .rows = 5, .columns = 7, .classes = 3};
 static const char *const modes[] = {"sync", "async"};
-
-static int enter_folder(void **state) {
-    char *folder = *state = strdup("/tmp/muster-idx-XXXXXX");
-    return folder && mkdtemp(folder) ? chdir(folder) : -1;
-}
-
-static int remove_folder(void **state) {
-    command_teardown(state);
-    assert_return_code(chdir("/"), 0);
-    command_run(0, "rm -r %s", (char *)*state);
-    free(*state);
-    return command_teardown(state);
-}
-
-#define folder_test(name) cmocka_unit_test_setup_teardown(name, enter_folder, remove_folder)
-
-/* Names each file PREFIX, train or TEST, -images or -labels, SEPARATOR, idxN-ubyte, SUFFIX. */
-static void write_set(const struct idx_set *set, const char *prefix, const char *test,
-                      const char *separator, const char *suffix) {
-    for (int train = 0; train < 2; train++) {
-        char path[128];
-        const char *split = train ? "train" : test;
-        snprintf(path, sizeof path, "%s%s-images%sidx3-ubyte%s", prefix, split, separator, suffix);
-        idx_write_images(path, set, train ? 500 : 100);
-        snprintf(path, sizeof path, "%s%s-labels%sidx1-ubyte%s", prefix, split, separator, suffix);
-        idx_write_labels(path, set, train ? 500 : 100);
-    }
-}
-
-static void write_plain_set(void) {
-    write_set(&plain, "", "t10k", "-", "");
-}
-
-static void assert_learnt(const struct command *job) {
-    assert_float_equal(command_figure(job, "test accuracy "), 1, 0.02);
-}
 
 static struct command *train(int trainers, const char *flags) {
     struct command *job =
         command_run(0, "muster run -n %d -- parameter_server --data . %s", trainers + 1, flags);
-    assert_learnt(job);
+    idx_assert_learnt(job);
     return job;
 }
 
 #ifdef WITH_GRPC
 static void both_modes_train_over_grpc(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     for (size_t i = 0; i < 2; i++)
-        assert_learnt(command_run(
+        idx_assert_learnt(command_run(
             0, "MUSTER_TRANSPORT=grpc muster run -n 3 -- parameter_server --data . --mode %s",
             modes[i]));
 }
 #endif
 
 static void both_modes_train_with_any_number_of_trainers(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     command_await(train(1, "--mode sync"), ", 1 trainer\n");
     command_await(train(2, "--mode=sync --epochs 3"), "epoch 3/3");
     command_await(train(16, "--batch 7"), ", 16 trainers\n");
@@ -84,7 +42,7 @@ static void both_modes_train_with_any_number_of_trainers(void **state) {
 
 static void gzipped_files_of_another_size_and_spelling_train(void **state) {
     struct idx_set set = {IDX_UINT8, .rows = 16, .columns = 4, .classes = 26, .first_label = 1};
-    write_set(&set, "emnist-letters-", "test", ".", ".gz");
+    idx_write_set(&set, "emnist-letters-", "test", ".", ".gz");
     command_await(train(2, ""), "500 images of 16x4 in 26 classes");
 }
 
@@ -92,14 +50,14 @@ static void every_element_type_trains(void **state) {
     const enum idx_type types[] = {IDX_INT8, IDX_INT16, IDX_INT32, IDX_FLOAT32, IDX_FLOAT64};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         struct idx_set set = {types[i], .rows = 2, .columns = 2, .classes = 4, .first_label = -1};
-        write_set(&set, "", "t10k", "-", "");
+        idx_write_set(&set, "", "t10k", "-", "");
         command_await(train(1, ""), "in 4 classes");
     }
 }
 
 static void accuracy_is_measured_on_the_test_set(void **state) {
-    write_plain_set();
-    struct idx_set mislabelled = plain;
+    idx_write_plain_set();
+    struct idx_set mislabelled = idx_plain;
     mislabelled.classes = 1; /* right for every third image */
     idx_write_labels(TEST_LABELS, &mislabelled, 100);
     struct command *job = command_run(0, "muster run -n 2 -- parameter_server --data .");
@@ -111,8 +69,8 @@ static void assert_refused(const char *complaint) {
 }
 
 static void a_prefix_picks_one_of_several_sets(void **state) {
-    write_set(&plain, "digits-", "test", "-", ".gz");
-    write_set(&(struct idx_set){IDX_UINT8, 3, 3, .classes = 2}, "signs-", "test", "-", "");
+    idx_write_set(&idx_plain, "digits-", "test", "-", ".gz");
+    idx_write_set(&(struct idx_set){IDX_UINT8, 3, 3, .classes = 2}, "signs-", "test", "-", "");
     assert_refused("--data ./digits-");
     command_await(train(1, "--data ./signs"), "3x3 in 2 classes");
 }
@@ -138,52 +96,54 @@ static void broken_files_are_named_with_the_cause(void **state) {
         {"printf '\\0\\0\\10\\4zzzzzzzzzzzzzzzz' >" TEST_IMAGES, "impossible size"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        write_plain_set();
+        idx_write_plain_set();
         command_run(0, "rm -f *.gz && %s", cases[i][0]);
         assert_refused(cases[i][1]);
     }
 
-    write_plain_set();
+    idx_write_plain_set();
     idx_write_images(TEST_IMAGES, &(struct idx_set){IDX_UINT8, 7, 5, .classes = 3}, 100);
     assert_refused("images of 5x7, but ./" TEST_IMAGES " holds images of 7x5");
     command_await(command_run(1, "parameter_server --data absent"), "absent: No such file");
 }
 
 static void a_lone_worker_says_how_to_run_a_job(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     assert_refused("muster run -n 5 -- parameter_server");
+    command_await(command_run(1, "muster run -n 2 -- parameter_server --data . --shards 2"),
+                  "muster run -n 6 -- parameter_server --shards 2");
 }
 
 static void bad_flags_are_refused_with_the_accepted_form(void **state) {
     command_await(command_run(0, "parameter_server --help"), "--mode async");
     command_await(command_run(2, "parameter_server --mode fast"), "sync or async, not \"fast\"");
     command_await(command_run(2, "parameter_server --epochs 0"), "whole number from 1");
+    command_await(command_run(2, "parameter_server --shards 65"), "from 1 to 64");
     command_await(command_run(2, "parameter_server --rate nan"), "a number above 0");
     command_await(command_run(2, "parameter_server --speed"), "usage:");
 }
 
 /* Each mode gets a job of its own. */
-static struct command *start_worker(const char *size, int rank, const char *mode) {
+static struct command *start_sharded(const char *size, int rank, const char *mode, int shards) {
     return command_start("MUSTER_STORE=%s MUSTER_JOB=%s %s MUSTER_RANK=%d exec " LONG_TRAINING
-                         " --mode %s",
-                         command_store(), mode, size, rank, mode);
+                         " --mode %s --shards %d",
+                         command_store(), mode, size, rank, mode, shards);
 }
 
-static void kill_worker(struct command *worker) {
-    command_signal(worker, SIGKILL);
-    command_finish(worker, 128 + SIGKILL);
+static struct command *start_worker(const char *size, int rank, const char *mode) {
+    return start_sharded(size, rank, mode, 1);
 }
 
 static void training_outlives_a_killed_trainer(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     for (size_t i = 0; i < 2; i++) {
         struct command *workers[4];
         for (int rank = 0; rank < 4; rank++)
             workers[rank] = start_worker("MUSTER_WORLD_SIZE=4", rank, modes[i]);
         command_await(workers[0], ", 3 trainers\n");
-        kill_worker(workers[2]);
+        command_kill(workers[2]);
 
-        assert_learnt(command_finish(workers[0], 0));
+        idx_assert_learnt(command_finish(workers[0], 0));
         command_await(workers[0], "lost the trainer of rank 2\n");
         command_await(workers[0], ", 2 trainers\n");
         command_await(workers[0], "epoch 600/600");
@@ -193,30 +153,81 @@ static void training_outlives_a_killed_trainer(void **state) {
 }
 
 static void a_trainer_added_later_takes_over(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     for (size_t i = 0; i < 2; i++) {
         struct command *first = start_worker("MUSTER_ELASTIC=on", 1, modes[i]);
         struct command *server = start_worker("MUSTER_ELASTIC=on", 0, modes[i]);
         command_await(server, "epoch 1/");
-        kill_worker(first);
+        command_kill(first);
         command_await(server, "lost the trainer of rank 1\nwaiting for a trainer");
 
         struct command *second = start_worker("MUSTER_ELASTIC=on", 1, modes[i]);
-        assert_learnt(command_finish(server, 0));
+        idx_assert_learnt(command_finish(server, 0));
         command_finish(second, 0);
     }
 }
 
 static void either_side_fails_when_the_other_is_gone_for_good(void **state) {
-    write_plain_set();
+    idx_write_plain_set();
     const char *const complaints[] = {"worker0", "every trainer has gone"};
     for (int victim = 0; victim < 2; victim++) {
         struct command *workers[] = {start_worker("MUSTER_WORLD_SIZE=2", 0, modes[victim]),
                                      start_worker("MUSTER_WORLD_SIZE=2", 1, modes[victim])};
         command_await(workers[0], "epoch 1/");
-        kill_worker(workers[victim]);
+        command_kill(workers[victim]);
         command_await(command_finish(workers[!victim], 1), complaints[victim]);
     }
+}
+
+/* With one trainer the order of the steps is fixed. 144 weights do not divide evenly by 5. */
+static void shards_change_nothing_that_is_learnt(void **state) {
+    idx_write_plain_set();
+    const char *run = "MUSTER_LOG=error muster run -n", *program = "parameter_server --data .";
+    struct command *one = command_run(0, "%s 2 -- %s --rate 0.01", run, program);
+    struct command *five = command_run(0, "%s 6 -- %s --rate 0.01 --shards 5", run, program);
+    idx_assert_learnt(five);
+    assert_string_equal(five->output, one->output);
+    command_await(train(6, "--shards 3"), ", 4 trainers\n");
+    command_await(train(6, "--shards 3 --mode async"), "epoch 10/10");
+}
+
+static void sharded_training_outlives_a_killed_trainer(void **state) {
+    idx_write_plain_set();
+    struct command *workers[4];
+    for (int rank = 0; rank < 4; rank++)
+        workers[rank] = start_sharded("MUSTER_WORLD_SIZE=4", rank, "sync", 2);
+    command_await(workers[0], ", 2 trainers\n");
+    command_kill(workers[2]);
+
+    idx_assert_learnt(command_finish(workers[0], 0));
+    command_await(workers[0], "lost the trainer of rank 2\n");
+    command_finish(workers[1], 0);
+    command_finish(workers[3], 0);
+}
+
+static void shards_and_trainers_may_join_an_elastic_job_late(void **state) {
+    idx_write_plain_set();
+    struct command *server = start_sharded("MUSTER_ELASTIC=on", 0, "async", 2);
+    command_await(server, "waiting for the shards");
+    struct command *shard = start_sharded("MUSTER_ELASTIC=on", 1, "async", 2);
+    command_await(server, "waiting for a trainer");
+    struct command *trainer = start_sharded("MUSTER_ELASTIC=on", 2, "async", 2);
+    idx_assert_learnt(command_finish(server, 0));
+    command_finish(shard, 0);
+    command_finish(trainer, 0);
+}
+
+static void the_death_of_a_shard_ends_even_an_elastic_job(void **state) {
+    idx_write_plain_set();
+    struct command *workers[3];
+    for (int rank = 0; rank < 3; rank++)
+        workers[rank] = start_sharded("MUSTER_ELASTIC=on", rank, "sync", 2);
+    command_await(workers[0], "epoch 1/");
+    command_kill(workers[1]);
+    command_await(command_finish(workers[0], 1), "training stopped: ");
+    assert_true(strstr(workers[0]->output, "worker1") ||
+                strstr(workers[0]->output, "the shard of rank 1"));
+    command_finish(workers[2], 1);
 }
 
 int main(void) {
@@ -235,6 +246,10 @@ int main(void) {
         folder_test(training_outlives_a_killed_trainer),
         folder_test(a_trainer_added_later_takes_over),
         folder_test(either_side_fails_when_the_other_is_gone_for_good),
+        folder_test(shards_change_nothing_that_is_learnt),
+        folder_test(sharded_training_outlives_a_killed_trainer),
+        folder_test(shards_and_trainers_may_join_an_elastic_job_late),
+        folder_test(the_death_of_a_shard_ends_even_an_elastic_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,7 +32,6 @@ bool model_init(struct model *model, const struct dataset *dataset) {
         .dataset = dataset,
         .width = width,
         .length = dataset->classes * width,
-        .shape = {(int64_t)dataset->classes, (int64_t)width},
         .weights = calloc(dataset->classes, width * sizeof(float)),
         .gradient = calloc(dataset->classes, width * sizeof(float)),
         .features = calloc(width, sizeof(float)),
@@ -50,14 +49,6 @@ void model_free(struct model *model) {
     free(model->gradient);
     free(model->features);
     free(model->scores);
-}
-
-muster_tensor model_tensor(const struct model *model, float *values) {
-    return (muster_tensor){.data = values,
-                           .size = model->length * sizeof *values,
-                           .dtype = MUSTER_FLOAT32,
-                           .shape = model->shape,
-                           .dimensions = 2};
 }
 
 /* Fills in the features and the scores, and returns the class that scores highest. */
@@ -99,8 +90,8 @@ double model_differentiate(struct model *model, const int32_t *examples, size_t 
     return loss / (double)count;
 }
 
-void model_descend(struct model *model, const float *gradient, float rate) {
-    add_scaled(model->weights, gradient, -rate, model->length);
+void model_descend(float *weights, const float *gradient, size_t length, float rate) {
+    add_scaled(weights, gradient, -rate, length);
 }
 
 double model_test(struct model *model) {
