@@ -229,6 +229,23 @@ static void set_failure(mu_call *call, muster_status status, muster_delivery del
                        .detail = call->detail ? call->detail : muster_status_text(status)};
 }
 
+mu_call *mu_call_promise(mu_core *core, const mu_call_plan *plan, mu_keeper *keeper) {
+    mu_call *call = allocate(core, plan);
+    if (call) {
+        call->keeper = keeper;
+        call->reply.message.body = "";
+    }
+    return call;
+}
+
+void mu_call_settle(mu_call *call, const mu_error *failure) {
+    if (failure)
+        set_failure(call, failure->status, MUSTER_MAY_HAVE_RUN, failure->text);
+    mu_event_set(call->core->host.agenda, &call->completed);
+    if (call->callback)
+        post_callback(call);
+}
+
 static muster_delivery delivery_so_far(const mu_call *call) {
     if (call->stage == MU_CALL_CUT)
         return call->outcome.delivery;
@@ -292,6 +309,10 @@ void mu_call_cut(mu_call *call, const mu_error *why) {
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail) {
     if (call->completed.happened)
         return;
+    if (call->keeper) {
+        call->keeper->abandon(call->keeper, status, detail);
+        return;
+    }
     set_failure(call, status, delivery_so_far(call), detail);
     complete(call);
     if (call->stage != MU_CALL_SENT) {
@@ -370,6 +391,11 @@ void mu_call_reply_end(mu_call *call) {
 }
 
 void mu_call_subject(const mu_call *call, char text[MU_ERROR_SIZE]) {
+    if (call->keeper) {
+        snprintf(text, MU_ERROR_SIZE, "%s \"%s\"%s", call->function, call->worker,
+                 call->outcome.status == MUSTER_OK ? "" : " failed");
+        return;
+    }
     char fate[48] = "";
     if (call->outcome.status == MUSTER_HANDLER_FAILED)
         snprintf(fate, sizeof fate, " failed with code %d", call->outcome.code);
@@ -381,6 +407,10 @@ void mu_call_subject(const mu_call *call, char text[MU_ERROR_SIZE]) {
 }
 
 void mu_call_explain(const mu_call *call, char text[MU_ERROR_SIZE]) {
+    if (call->keeper) {
+        call->keeper->explain(call->keeper, text);
+        return;
+    }
     const mu_peer *peer = call->peer;
     const char *cause = "no reply has come";
     if (call->stage == MU_CALL_WAITING && call->core->departure.holding) {

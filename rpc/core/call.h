@@ -22,6 +22,12 @@ typedef enum mu_call_stage {
     MU_CALL_RETIRED,
 } mu_call_stage;
 
+/* Stands behind a future that is not one call's, such as a collective's, until it settles that. */
+typedef struct mu_keeper {
+    void (*explain)(struct mu_keeper *keeper, char text[MU_ERROR_SIZE]);
+    void (*abandon)(struct mu_keeper *keeper, muster_status status, const char *detail);
+} mu_keeper;
+
 struct muster_future {
     mu_parcel reply;
     mu_core *core;
@@ -30,6 +36,7 @@ struct muster_future {
 
     mu_call_stage stage;
     mu_peer *peer;
+    mu_keeper *keeper; /* or NULL; it may be gone once the future is complete */
     mu_list node;
     mu_table_node by_id;
     mu_list cancel_node; /* at the peer, until the callee has been told */
@@ -73,6 +80,11 @@ mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_messa
                      mu_error *error);
 muster_status mu_call_start(mu_call *call, mu_error *error);
 void mu_call_unref(mu_call *call);
+
+/* A future with one reference and no call, which mu_call_settle() completes: well, if `failure` is
+ * NULL. Its subject is `<plan.function> "<plan.worker>"`. NULL without memory. */
+mu_call *mu_call_promise(mu_core *core, const mu_call_plan *plan, mu_keeper *keeper);
+void mu_call_settle(mu_call *call, const mu_error *failure);
 
 /* Completes the call if it is not complete, and stops it as far as can be done. */
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail);

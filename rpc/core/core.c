@@ -14,6 +14,7 @@ void mu_core_init(mu_core *core, const mu_core_host *host) {
     mu_table_init(&core->calls);
     mu_table_init(&core->requests);
     mu_list_init(&core->waits);
+    mu_list_init(&core->observers);
     mu_cache_init(&core->cache, host->agenda);
     mu_pool_init(core);
     mu_patrol_init(core);

@@ -23,6 +23,13 @@ typedef struct mu_core_host {
     int pid;
 } mu_core_host;
 
+/* Hears that a peer's incarnation has ended, as all do when the core stops. It is called in the
+ * midst of that, so it may only take note and post a task. */
+typedef struct mu_observer {
+    mu_list node;
+    void (*on_peer_end)(struct mu_observer *observer, const mu_peer *peer, const mu_error *why);
+} mu_observer;
+
 /* In order: a core only moves down this list. */
 typedef enum mu_core_state {
     MU_CORE_NEW,
@@ -62,7 +69,7 @@ struct mu_core {
     mu_join join;
     mu_departure departure;
     mu_roster roster;
-    mu_list waits;
+    mu_list waits, observers;
     mu_error stopped; /* why, once it has */
     mu_task *closing; /* if the owner sets it, posted once the worker takes no new requests */
 

@@ -102,6 +102,10 @@ void mu_peer_end_incarnation(mu_peer *peer, const mu_error *why, muster_delivery
     mu_join_meshed(peer, why);
     peer->state = MU_PEER_UNKNOWN;
     mu_peer_wake(peer);
+    mu_list_each (node, &peer->core->observers) {
+        mu_observer *observer = mu_container(node, mu_observer, node);
+        observer->on_peer_end(observer, peer, why);
+    }
 }
 
 void mu_peer_stop(mu_peer *peer, const mu_error *why) {
