@@ -16,6 +16,7 @@
 
 #include <muster/agent.h>
 #include <muster/call.h>
+#include <muster/collective.h>
 #include <muster/counters.h>
 #include <muster/door.h>
 #include <muster/error.h>

@@ -6,6 +6,7 @@
 
 #include <muster/counters.h>
 
+#include "rpc/collective/group.h"
 #include "rpc/core/pipe.h"
 #include "rpc/core/request.h"
 #include "rpc/door/door.h"
@@ -28,6 +29,7 @@ muster_status mu_agent_start(muster_agent *agent, mu_error *error) {
     if (!runtime)
         return error->status;
     uname(&agent->machine);
+    mu_list_init(&agent->groups);
     mu_core_init(&agent->core, &(mu_core_host){.agenda = &mu_runtime_loop(runtime)->agenda,
                                                .scheduler = mu_runtime_scheduler(runtime),
                                                .settings = &agent->settings,
@@ -89,6 +91,7 @@ void muster_agent_free(muster_agent *agent) {
     mu_session_destroy(&agent->session);
     mu_request_release_abandoned(&agent->core); /* the user's code, so before locking */
     mu_runtime_lock(agent->runtime);
+    mu_group_destroy_all(agent);
     mu_core_destroy(&agent->core);
     mu_service_destroy_all(agent);
     agent->phase = MU_AGENT_FREED;

@@ -24,8 +24,9 @@ typedef enum mu_agent_phase {
 struct muster_agent {
     mu_runtime *runtime;
     mu_agent_phase phase;
-    bool watching_workers;
+    bool watching_workers, serves_groups;
     struct mu_service *_Atomic services;
+    mu_list groups;
     mu_core core;
     muster_store session;
     struct mu_door *door;      /* or NULL */

@@ -210,7 +210,7 @@ static void complete(mu_call *call) {
         core->counters.calls_failed++;
         if (call->peer->pipe)
             mu_reader_forget(call->peer->pipe, call);
-        if ((call->flags & MU_FLAG_ONE_WAY) && !call->provisional)
+        if ((call->flags & MU_FLAG_ONE_WAY) && !call->provisional && !call->callback)
             log_one_way_failure(call);
     }
     mu_event_set(core->host.agenda, &call->admitted);

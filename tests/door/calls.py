@@ -31,6 +31,8 @@ class Calls(Case):
         for name in "worker0", "worker1":
             self.fails(Code.PERMISSION_DENIED, "for the job alone",
                        lambda: client.call("muster.describe", worker=name))
+            self.fails(Code.PERMISSION_DENIED, "for the job alone",
+                       lambda: client.call("muster.collective", worker=name))
         self.fails(Code.NOT_FOUND, '"worker7"', lambda: client.call("echo", worker="worker7"))
 
     def test_a_typed_service_is_served_on_any_worker(self) -> None:

@@ -14,6 +14,8 @@ endfunction()
 grpc_test(transport_conformance grpc)
 grpc_test(agent_calls */grpc)
 grpc_test(agent_deaths */grpc)
+grpc_test(collective_results */grpc)
+grpc_test(collective_failures */grpc)
 if(NOT MUSTER_SANITIZE) # under which hundreds of dials take too long
   grpc_test(agent_pipes */grpc)
   grpc_test(agent_shutdown */grpc)

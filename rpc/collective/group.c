@@ -1,0 +1,251 @@
+#include "rpc/collective/group.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rpc/agent/agent.h"
+#include "rpc/collective/inquiry.h"
+#include "rpc/collective/reception.h"
+#include "rpc/collective/ring.h"
+#include "rpc/collective/tree.h"
+#include "rpc/core/peer.h"
+
+const mu_neighbour *mu_group_neighbour(const muster_group *group, int rank) {
+    for (size_t i = 0; i < group->neighbour_count; i++)
+        if (group->neighbours[i].rank == rank)
+            return &group->neighbours[i];
+    return NULL;
+}
+
+/* Running collectives. */
+
+static void finish(mu_collective *collective, const mu_error *failure) {
+    muster_group *group = collective->group;
+    if (collective == mu_group_current(group))
+        *group->findings = '\0';
+    mu_list_remove(&collective->node);
+    mu_timer_stop(group->core->host.agenda, &collective->timer);
+    mu_call_settle(collective->future, failure);
+    mu_call_unref(collective->future);
+    mu_core_end_work(group->core);
+    free(collective);
+}
+
+void mu_group_advance(muster_group *group) {
+    for (mu_collective *current; (current = mu_group_current(group)); finish(current, NULL)) {
+        if (current->stage == MU_COLLECTIVE_COLLECTING && !mu_tree_advance(current))
+            return;
+        if (current->stage == MU_COLLECTIVE_CIRCLING && !mu_circling_advance(current))
+            return;
+        if (current->stage != MU_COLLECTIVE_DONE)
+            return;
+    }
+}
+
+static void explain(mu_keeper *keeper, char text[MU_ERROR_SIZE]) {
+    mu_inquiry_explain(mu_container(keeper, mu_collective, keeper)->group, text);
+}
+
+static void abandon(mu_keeper *keeper, muster_status status, const char *detail) {
+    const mu_collective *collective = mu_container(keeper, mu_collective, keeper);
+    mu_error why;
+    mu_error_set(&why, status, "worker \"%s\" cancelled it", collective->group->core->name);
+    mu_group_break(collective->group, collective->sequence, &why);
+}
+
+muster_status mu_group_start(muster_group *group, mu_collective *collective,
+                             const mu_call_plan *plan, muster_future **future, mu_error *error) {
+    if (mu_core_check_member(group->core, error) != MUSTER_OK)
+        return error->status;
+    if (group->started >= group->broken_from)
+        return mu_error_set(error, group->failure.status,
+                            "%s; the group is broken, so form a new one", group->failure.text);
+    collective->keeper = (mu_keeper){explain, abandon};
+    collective->future = mu_call_promise(group->core, plan, &collective->keeper);
+    if (!collective->future)
+        return mu_error_no_memory(error);
+    if (future) {
+        *future = collective->future;
+        collective->future->references++;
+    }
+    collective->group = group;
+    collective->sequence = group->started++;
+    mu_list_append(&group->collectives, &collective->node);
+    mu_core_begin_own_work(group->core);
+    mu_inquiry_watch(collective);
+    return MUSTER_OK;
+}
+
+/* Breaking. */
+
+/* The call is one-way, so it is heard even if this worker's farewell is right behind it. A
+ * neighbour that cannot be told finds out when it next calls or inquires. */
+static void tell(muster_group *group, int rank) {
+    mu_hop *hop = mu_hop_new(group, &(mu_group_header){.topic = MU_TOPIC_FAILURE,
+                                                       .sequence = group->broken_from,
+                                                       .number = group->failure.status});
+    mu_cargo cargo = {.data = group->failure.text,
+                      .size = strlen(group->failure.text),
+                      .timeout = group->core->host.settings->call_timeout,
+                      .one_way = true};
+    mu_error ignored;
+    if (hop && mu_hop_call(hop, rank, &cargo, &ignored) != MUSTER_OK)
+        mu_hop_settle(hop);
+}
+
+static void drop_hops(muster_group *group, mu_list *hops) {
+    mu_list_each (node, hops) {
+        mu_hop *hop = mu_hop_of(node);
+        if (hop->header.sequence >= group->broken_from && hop->header.topic != MU_TOPIC_FAILURE)
+            mu_hop_drop(hop, &group->failure);
+    }
+}
+
+static void break_here(muster_group *group, uint64_t sequence, const mu_error *why) {
+    group->broken_from = sequence;
+    group->failure = *why;
+    drop_hops(group, &group->inbox);
+    drop_hops(group, &group->hops);
+    mu_list_each (node, &group->collectives) {
+        mu_collective *collective = mu_container(node, mu_collective, node);
+        if (collective->sequence >= sequence)
+            finish(collective, &group->failure);
+    }
+}
+
+void mu_group_break(muster_group *group, uint64_t sequence, const mu_error *why) {
+    if (sequence >= group->broken_from)
+        return;
+    break_here(group, sequence, why);
+    for (size_t i = 0; i < group->neighbour_count; i++)
+        tell(group, group->neighbours[i].rank);
+}
+
+bool mu_group_starve(muster_group *group, uint64_t sequence) {
+    mu_error why;
+    mu_error_set(&why, MUSTER_NO_MEMORY, "worker \"%s\" ran out of memory", group->core->name);
+    mu_group_break(group, sequence, &why);
+    return false;
+}
+
+bool mu_group_await(const mu_collective *collective, int rank) {
+    const mu_error *end = &mu_group_neighbour(collective->group, rank)->end;
+    if (end->status == MUSTER_OK)
+        return true;
+    mu_group_break(collective->group, collective->sequence, end);
+    return false;
+}
+
+/* A neighbour's end matters only to a collective that still needs it: it may have done its part. */
+
+static void run_task(mu_task *task) {
+}
+
+static void end_task(mu_task *task) {
+    muster_group *group = mu_container(task, muster_group, task);
+    group->task_posted = false;
+    mu_group_advance(group);
+    mu_group_unref(group);
+}
+
+static void on_peer_end(mu_observer *observer, const mu_peer *peer, const mu_error *why) {
+    static const mu_task_ops ops = {.run = run_task, .end = end_task};
+    muster_group *group = mu_container(observer, muster_group, observer);
+    for (size_t i = 0; i < group->neighbour_count; i++) {
+        mu_neighbour *neighbour = &group->neighbours[i];
+        if (neighbour->end.status != MUSTER_OK || strcmp(neighbour->name, peer->name) != 0)
+            continue;
+        neighbour->end = *why;
+        if (group->task_posted || !mu_group_current(group))
+            return;
+        group->task = (mu_task){.ops = &ops, .lane = MU_LANE_INLINE};
+        group->task_posted = true;
+        group->references++;
+        mu_scheduler_post(group->core->host.scheduler, &group->task);
+    }
+}
+
+/* Making and freeing. */
+
+muster_group *mu_group_new(muster_agent *agent, const char *name, int rank, int size,
+                           mu_error *error) {
+    mu_list_each (node, &agent->groups) {
+        if (!mu_group_of(node)->freed && strcmp(mu_group_of(node)->name, name) == 0) {
+            mu_error_set(error, MUSTER_CONFLICT,
+                         "this worker has a group of that name; free it, or choose another");
+            return NULL;
+        }
+    }
+    if (!agent->serves_groups &&
+        mu_function_add(&agent->core, MU_GROUP_FUNCTION, mu_reception_serve, agent,
+                        &(muster_handler_options){.mode = MUSTER_INLINE}, error) != MUSTER_OK)
+        return NULL;
+    agent->serves_groups = true;
+    size_t room = 3; /* the parent, and the ring's two */
+    for (int step = 1; step < mu_tree_span(rank, size); step *= 2)
+        room++;
+    muster_group *group = malloc(sizeof *group + room * sizeof(mu_neighbour));
+    if (!group) {
+        mu_error_no_memory(error);
+        return NULL;
+    }
+    *group = (muster_group){.core = &agent->core,
+                            .rank = rank,
+                            .size = size,
+                            .references = 1,
+                            .observer.on_peer_end = on_peer_end,
+                            .broken_from = MU_UNBROKEN};
+    mu_name_copy(group->name, name);
+    mu_list_init(&group->collectives);
+    mu_list_init(&group->inbox);
+    mu_list_init(&group->hops);
+    mu_list_append(&agent->groups, &group->node);
+    mu_list_append(&agent->core.observers, &group->observer.node);
+    return group;
+}
+
+void mu_group_add_neighbour(muster_group *group, int rank, const muster_worker *worker) {
+    mu_neighbour *neighbour = &group->neighbours[group->neighbour_count++];
+    *neighbour = (mu_neighbour){.rank = rank};
+    mu_name_copy(neighbour->name, worker->name);
+    const mu_peer *peer = mu_peer_find(group->core, worker->name);
+    if (!peer || peer->state != MU_PEER_LIVE || peer->incarnation != worker->incarnation)
+        mu_error_set(&neighbour->end, MUSTER_DIED, "worker \"%s\" (rank %d) is gone", worker->name,
+                     worker->rank);
+}
+
+static void destroy(muster_group *group) {
+    mu_list_remove(&group->node);
+    mu_list_remove(&group->observer.node);
+    free(group);
+}
+
+void mu_group_unref(muster_group *group) {
+    if (!--group->references)
+        destroy(group);
+}
+
+void mu_group_describe_freeing(const mu_core *core, mu_error *why) {
+    mu_error_set(why, MUSTER_CANCELLED, "worker \"%s\" has freed the group", core->name);
+}
+
+/* One that is idle tells nobody, since the others are most likely done with it too. */
+void mu_group_free(muster_group *group) {
+    mu_error why;
+    mu_group_describe_freeing(group->core, &why);
+    group->freed = true;
+    if (mu_group_current(group))
+        mu_group_break(group, mu_group_current(group)->sequence, &why);
+    else if (group->started < group->broken_from)
+        break_here(group, group->started, &why);
+    mu_group_unref(group);
+}
+
+/* The core's stop has ended every collective, call and loan. Unanswered requests go with it. */
+void mu_group_destroy_all(muster_agent *agent) {
+    mu_list_each (node, &agent->groups) {
+        mu_list_each (hop, &mu_group_of(node)->inbox)
+            free(mu_hop_of(hop));
+        destroy(mu_group_of(node));
+    }
+}
