@@ -7,6 +7,7 @@
 #include "complain.h"
 
 /* Each takes the arguments from its own name on, and returns the exit status. */
+int allreduce_main(int argc, char **argv);
 int calls_main(int argc, char **argv);
 int callers_main(int argc, char **argv);
 int sessions_main(int argc, char **argv);

@@ -14,6 +14,7 @@ static const struct command {
     {"topology", topology_main, "what a pattern of calls costs a whole job"},
     {"calls", calls_main, "latency, call rate and bandwidth between two workers"},
     {"callers", callers_main, "many workers calling one"},
+    {"allreduce", allreduce_main, "the time and the pipes that a sum over the whole job takes"},
     {"sessions", sessions_main, "many agents in one process joining through a store run apart"},
     {0},
 };

@@ -1,5 +1,6 @@
 """Kinds of value that the commands' flags take."""
 from argparse import ArgumentTypeError
+from fnmatch import fnmatch
 from typing import Callable, Collection
 
 
@@ -15,8 +16,10 @@ def counts(text: str) -> list[int]:
 
 def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
     def names(text: str) -> list[str]:
-        for name in text.split(","):
-            if name not in choices:
-                raise ArgumentTypeError(f'there is no "{name}"; choose from {",".join(choices)}')
-        return [name for name in choices if name in text.split(",")]
+        """A name may be a pattern, such as "ring*"."""
+        patterns = text.split(",")
+        for pattern in patterns:
+            if not any(fnmatch(name, pattern) for name in choices):
+                raise ArgumentTypeError(f'there is no "{pattern}"; choose from {",".join(choices)}')
+        return [name for name in choices if any(fnmatch(name, each) for each in patterns)]
     return names

@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from functools import partial
 from typing import Callable
 
-from . import arguments, footprint, network, speed, tables
+from . import allreduce, arguments, footprint, network, speed, tables
 from .children import Failure, Figures, note
 from .targets import Samples, Verdict, judge, targets
 
@@ -73,6 +73,11 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
             "muster": partial(speed.launch, "dense", 256),
             "gloo": partial(speed.launch_gloo, "dense", 256),
         }, job),
+        **{case.name: Experiment(f"{case.title}, float32", {
+            "muster-shm": partial(allreduce.muster, case, "auto"),
+            "muster-tcp": partial(allreduce.muster, case, "tcp"),
+            "gloo": partial(allreduce.gloo, case),
+        }, ("ms", "GBps", "pipes")) for case in allreduce.CASES},
         "idle": Experiment("An idle ring of 1,024: each worker's size, and the CPU of all", {
             "muster": partial(footprint.idle_workers, 1024),
         }),
@@ -89,7 +94,8 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
 def add_arguments(parser: ArgumentParser) -> None:
     every = experiments(SESSIONS)
     parser.add_argument("--only", type=arguments.some_of(every), default=list(every),
-                        metavar="NAME,...", help=f"some of {', '.join(every)}")
+                        metavar="NAME,...",
+                        help=f"some of {', '.join(every)}; * matches any text")
     parser.add_argument("--repeats", type=arguments.count, default=5, metavar="N",
                         help="runs of each contender (%(default)s)")
     parser.add_argument("--sessions", type=arguments.count, default=SESSIONS, metavar="N",

@@ -2,7 +2,7 @@
 import tempfile
 from contextlib import contextmanager
 from itertools import chain
-from typing import Iterator
+from typing import ContextManager, Iterator
 
 from . import proc
 from .children import LIMIT, Child, Figures
@@ -23,12 +23,16 @@ def muster(workers: int, flags: str, limit: float = LIMIT, **variables: object) 
 
 
 @contextmanager
-def gloo(workers: int, shape: str, rounds: int = 1, hold: int = 0,
-         limit: float = LIMIT) -> Iterator[Child]:
+def gloo_work(workers: int, work: str, *words: object, limit: float = LIMIT) -> Iterator[Child]:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        with Child(f"muster run -n {workers} -- peer-gloo", shape, f"{folder}/rendezvous", rounds,
-                   hold, limit=limit) as job:
+        with Child(f"muster run -n {workers} -- peer-gloo", work, f"{folder}/rendezvous", *words,
+                   limit=limit) as job:
             yield job
+
+
+def gloo(workers: int, shape: str, rounds: int = 1, hold: int = 0,
+         limit: float = LIMIT) -> ContextManager[Child]:
+    return gloo_work(workers, shape, rounds, hold, limit=limit)
 
 
 @contextmanager

@@ -3,6 +3,8 @@ import statistics
 from dataclasses import dataclass
 from typing import Optional
 
+from . import allreduce
+
 # Keyed "experiment/contender/figure".
 Samples = dict[str, list[float]]
 
@@ -48,6 +50,9 @@ def targets(most_sessions: int) -> list[Target]:
         _against("1,024-worker ring", "ring1024", "wall_s", "muster", "<=", 2.5, "floor"),
         _against("4,096-worker ring", "ring4096", "wall_s", "muster", "<=", 3, "floor"),
         _against("256 workers, dense", "dense256", "wall_s", "muster", "<=", 1, "gloo"),
+        *(_against(f"{case.title}, {where}", case.name, "GBps", ours, ">=", bound, "gloo")
+          for case in allreduce.CASES
+          for where, ours, bound in (("same host", "muster-shm", 1.5), ("TCP", "muster-tcp", 1))),
         Target("Idle worker among 1,024", "idle/muster/pss_MiB", "<=", 1.5),
         Target("Idle worker among 1,024", "idle/muster/threads", "<=", 4),
         Target("1,024 idle workers together", "idle/muster/cpu_percent", "<=", 5),

@@ -20,6 +20,7 @@ function(muster_peer name source)
 endfunction()
 
 muster_peer(peer-gloo gloo.cc ${GLOO_LIBRARY})
+target_compile_options(peer-gloo PRIVATE -O3) # vectorises its sum
 muster_peer(peer-grpc grpc.c ${GRPC_LINK_LIBRARIES})
 muster_peer(peer-tensorpipe tensorpipe.cc ${TENSORPIPE_LIBRARY})
 muster_peer(floor-processes processes.c PkgConfig::LIBUV)

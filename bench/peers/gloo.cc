@@ -11,10 +11,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include <gloo/allreduce.h>
+#include <gloo/allreduce_halving_doubling.h>
+#include <gloo/allreduce_ring_chunked.h>
 #include <gloo/barrier.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
@@ -22,6 +26,7 @@
 extern "C" {
 #include "complain.h"
 #include "hold.h"
+#include "reduction.h"
 #include "statistics.h"
 }
 
@@ -127,19 +132,22 @@ void exchange(gloo::Context &context, int reach, int round) {
             throw std::runtime_error("rank " + std::to_string(before(i)) + " sent a wrong word");
 }
 
-void run(int rank, int workers, bool dense, const char *path, int rounds, double hold_seconds) {
-    double start = now();
+std::shared_ptr<gloo::Context> join(int rank, int workers, const char *path) {
     gloo::transport::tcp::attr attributes;
     attributes.hostname = loopback_address(rank);
     attributes.ai_family = AF_INET;
     auto device = gloo::transport::tcp::CreateDevice(attributes);
     auto context = std::make_shared<gloo::rendezvous::Context>(rank, workers);
     context->setTimeout(patience);
-    {
-        MemoryStore store(path, workers);
-        context->connectFullMesh(store, device);
-    }
+    MemoryStore store(path, workers);
+    context->connectFullMesh(store, device);
+    return context;
+}
 
+void run_shape(int rank, int workers, bool dense, const char *path, int rounds,
+               double hold_seconds) {
+    double start = now();
+    auto context = join(rank, workers, path);
     double joined = now();
     int reach = dense ? workers - 1 : std::min(1, workers - 1);
     for (int round = 0; round < rounds; round++)
@@ -160,19 +168,113 @@ void run(int rank, int workers, bool dense, const char *path, int rounds, double
                     now() - released);
 }
 
+/* Gloo's own sum is a plain loop. This one has the widest vectors that the machine does. */
+#ifdef __x86_64__
+__attribute__((target_clones("avx2", "default")))
+#endif
+void add(float *sums, const float *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        sums[i] += values[i];
+}
+
+using Step = std::function<void()>;
+
+/* Through gloo::allreduce(), as PyTorch does. */
+Step prepare_function(const std::shared_ptr<gloo::Context> &context, std::vector<float> &values,
+                      gloo::AllreduceOptions::Algorithm algorithm, size_t segment) {
+    auto options = std::make_shared<gloo::AllreduceOptions>(context);
+    options->setAlgorithm(algorithm);
+    options->setMaxSegmentSize(segment);
+    options->setOutput(values.data(), values.size());
+    options->setReduceFunction([](void *sums, const void *left, const void *right, size_t count) {
+        if (sums == left)
+            add(static_cast<float *>(sums), static_cast<const float *>(right), count);
+        else
+            gloo::sum<float>(sums, left, right, count);
+    });
+    return [options] { gloo::allreduce(*options); };
+}
+
+/* Through one of the classes that bind their buffers once. */
+template <typename Algorithm>
+Step prepare_class(const std::shared_ptr<gloo::Context> &context, std::vector<float> &values) {
+    static const gloo::ReductionFunction<float> sum(gloo::SUM, add);
+    auto algorithm = std::make_shared<Algorithm>(context, std::vector<float *>{values.data()},
+                                                 static_cast<int>(values.size()), &sum);
+    return [algorithm] { algorithm->run(); };
+}
+
+Step prepare(const std::shared_ptr<gloo::Context> &context, std::vector<float> &values,
+             const std::string &name) {
+    using Algorithm = gloo::AllreduceOptions::Algorithm;
+    if (name == "ring")
+        return prepare_function(context, values, Algorithm::RING, 1 << 20);
+    if (name == "ring-4MiB")
+        return prepare_function(context, values, Algorithm::RING, 4 << 20);
+    if (name == "bcube")
+        return prepare_function(context, values, Algorithm::BCUBE, 1 << 20);
+    if (name == "ring-chunked")
+        return prepare_class<gloo::AllreduceRingChunked<float>>(context, values);
+    if (name == "halving-doubling")
+        return prepare_class<gloo::AllreduceHalvingDoubling<float>>(context, values);
+    throw std::runtime_error("there is no algorithm \"" + name +
+                             "\"; choose ring, ring-4MiB, bcube, ring-chunked or halving-doubling");
+}
+
+struct Reducer {
+    std::shared_ptr<gloo::Context> context;
+    Step sum;
+};
+
+bool sum_values(void *reducer) {
+    static_cast<Reducer *>(reducer)->sum();
+    return true;
+}
+
+bool find_greatest(double *number, void *reducer) {
+    gloo::AllreduceOptions options(static_cast<Reducer *>(reducer)->context);
+    options.setAlgorithm(gloo::AllreduceOptions::Algorithm::RING);
+    options.setTag(1);
+    options.setOutput(number, 1);
+    options.setReduceFunction(
+        static_cast<void (*)(void *, const void *, const void *, size_t)>(gloo::max<double>));
+    gloo::allreduce(options);
+    return true;
+}
+
+void run_allreduce(int rank, int workers, const char *path, int elements, const char *algorithm) {
+    std::vector<float> values(elements);
+    auto context = join(rank, workers, path);
+    Reducer reducer{context, prepare(context, values, algorithm)};
+    reduction work{rank,       workers,       values.data(), values.size(),
+                   sum_values, find_greatest, &reducer};
+    double seconds;
+    if (!reduction_time(&work, reduction_rounds(&work), &seconds))
+        throw std::runtime_error("the all-reduce failed");
+    meet(context);
+    if (rank == 0)
+        std::printf("{\"workers\": %d, \"elements\": %d, \"pipes\": %d, \"seconds\": %.9f}\n",
+                    workers, elements, workers * (workers - 1) / 2, seconds);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
     const char *rank = std::getenv("MUSTER_RANK"), *workers = std::getenv("MUSTER_WORLD_SIZE");
-    std::string shape = argc == 5 ? argv[1] : "";
-    if (!rank || !workers || (shape != "ring" && shape != "dense")) {
-        fail("usage: muster run -n WORKERS -- peer-gloo ring|dense NEW_FILE ROUNDS HOLD_SECONDS");
+    std::string work = argc == 5 ? argv[1] : "";
+    if (!rank || !workers || (work != "ring" && work != "dense" && work != "allreduce")) {
+        fail("usage: muster run -n WORKERS -- peer-gloo ring|dense NEW_FILE ROUNDS HOLD_SECONDS\n"
+             "       muster run -n WORKERS -- peer-gloo allreduce NEW_FILE ELEMENTS ALGORITHM");
         return EXIT_USAGE;
     }
     hold_prepare();
     try {
-        run(std::stoi(rank), std::stoi(workers), shape == "dense", argv[2], std::stoi(argv[3]),
-            std::stod(argv[4]));
+        if (work == "allreduce")
+            run_allreduce(std::stoi(rank), std::stoi(workers), argv[2], std::stoi(argv[3]),
+                          argv[4]);
+        else
+            run_shape(std::stoi(rank), std::stoi(workers), work == "dense", argv[2],
+                      std::stoi(argv[3]), std::stod(argv[4]));
     } catch (const std::exception &error) {
         fail("%s", error.what());
         return EXIT_FAILURE;

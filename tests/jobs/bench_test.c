@@ -89,6 +89,20 @@ static void calls_reports_its_figures(void **state) {
     }
 }
 
+/* Small and large take different algorithms, and neither divides evenly. */
+static void allreduce_checks_its_sums_and_counts_its_pipes(void **state) {
+    const int cases[][2] = {{1, 10}, {2, 1}, {5, 7}, {5, 300007}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        int workers = cases[i][0];
+        struct command *job = command_run(
+            0, "MUSTER_TRANSPORT=%s muster run -n %d -- muster-bench allreduce --elements %d %s",
+            transports[i % 2], workers, cases[i][1], i == 1 ? "" : "--rounds 2");
+        assert_int_equal(command_json(job, "workers"), workers);
+        assert_in_range(command_json(job, "pipes"), workers - 1, 2 * (workers - 1));
+        assert_true(command_json(job, "seconds") > 0);
+    }
+}
+
 static void misuse_is_refused_with_the_accepted_form(void **state) {
     const char *const cases[][2] = {
         {"", "topology"},
@@ -99,6 +113,7 @@ static void misuse_is_refused_with_the_accepted_form(void **state) {
         {"topology --shape ring --degree 2x", "whole number from 0"},
         {"topology --shape ring --hold soon", "a duration such as"},
         {"topology --shape ring --hold", "[--hold SECONDS]"},
+        {"allreduce", "needs --elements"},
         {"calls --fast", "[--tuned]"},
         {"calls now", "unexpected \"now\""},
     };
@@ -115,6 +130,7 @@ int main(void) {
         command_test(a_mesh_opens_every_pipe_unasked),
         command_test(a_small_pool_evicts_and_loses_no_call),
         command_test(calls_reports_its_figures),
+        command_test(allreduce_checks_its_sums_and_counts_its_pipes),
         command_test(misuse_is_refused_with_the_accepted_form),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

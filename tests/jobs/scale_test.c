@@ -76,6 +76,16 @@ static void a_workers_store_operations_do_not_grow_with_the_job(void **state) {
     }
 }
 
+/* The timing takes a small all-reduce beside each sum, so these are the pipes of both. */
+static void an_all_reduce_takes_at_most_four_pipes_a_worker(void **state) {
+    struct command *job = command_run(0,
+                                      "ulimit -Sn 1024 && MUSTER_TRANSPORT=tcp muster run -n %d -- "
+                                      "muster-bench allreduce --elements 300007 --rounds 1",
+                                      LARGE);
+    assert_int_equal(command_json(job, "workers"), LARGE);
+    assert_in_range(2 * command_json(job, "pipes"), 2 * (LARGE - 1), 4 * LARGE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(workers_that_make_no_call_connect_only_to_the_store),
@@ -84,6 +94,7 @@ int main(void) {
         command_test(a_dense_job_has_one_pipe_for_each_pair),
         command_test(a_dense_job_completes_within_a_pool_of_eight),
         command_test(a_workers_store_operations_do_not_grow_with_the_job),
+        command_test(an_all_reduce_takes_at_most_four_pipes_a_worker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
