@@ -8,6 +8,9 @@ target_link_libraries(echo_server PRIVATE muster::muster Threads::Threads)
 
 add_subdirectory(common)
 
+add_executable(allreduce_training allreduce_training.c)
+target_link_libraries(allreduce_training PRIVATE example_classifier muster::muster)
+
 add_subdirectory(actors)
 add_subdirectory(parameter_server)
 add_subdirectory(typed_service)

@@ -1,4 +1,4 @@
-/* The parameter_server example on its real data, with the default settings. */
+/* The examples that train, on their real data, with the default settings. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -74,6 +74,13 @@ static void an_elastic_job_reaches_83_percent_with_an_added_trainer(void **state
     }
 }
 
+static void eight_equal_workers_reach_83_percent(void **state) {
+    struct command *job = command_run(0, "CUDA_VISIBLE_DEVICES=0,1,2,3 muster run "
+                                         "--role trainer:8,gpus=0.5 -- allreduce_training");
+    command_await(job, ", 8 workers\n");
+    assert_accuracy(job);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(four_synchronous_trainers_reach_83_percent),
@@ -81,6 +88,7 @@ int main(void) {
         command_test(a_job_of_fixed_size_reaches_83_percent_without_a_killed_trainer),
         command_test(an_elastic_job_reaches_83_percent_without_a_killed_trainer),
         command_test(an_elastic_job_reaches_83_percent_with_an_added_trainer),
+        command_test(eight_equal_workers_reach_83_percent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
