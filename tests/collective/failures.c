@@ -61,6 +61,8 @@ static void all_are_told_what_the_members_disagree_on(void) {
                        "of float32, and \"worker3\" started all-reduce (sum) of 404 bytes");
     begin(3, LARGE, 0);
     check_disagreement("disagree on the length");
+    begin(3, 0, 0);
+    check_disagreement("disagree on the length");
     *odd = tensor_new(MUSTER_INT32, SMALL, 3);
     futures[3] = start_sum(3, odd, 0);
     check_disagreement("disagree on the type");
@@ -83,10 +85,26 @@ static void two_roots_are_a_disagreement(void) {
         assert_outcome(end(i), MUSTER_CONFLICT, "disagree on the root", "root 0", "root 1");
 }
 
+/* Worker 5, which is to die, has this rank in the group. */
+static void form_around_victim(int place, int count) {
+    const char *workers[] = {"worker0", "worker1", "worker2", "worker3", "worker4", "worker5"};
+    workers[5] = workers[place];
+    workers[place] = "worker5";
+    form("world", count, &(muster_group_options){.workers = workers, .worker_count = 6});
+}
+
+static child start_with_victim(int place) {
+    child victim = child_start_job(OPTIONS(.world_size = 6), "member");
+    child_tell(victim, place);
+    form_around_victim(place, 5);
+    child_hear(victim);
+    return victim;
+}
+
 /* Takes the maximum of as many elements as it is told, again and again. */
 static void member(void) {
     role_join();
-    form("world", 1, NULL);
+    form_around_victim(role_hear(), 1);
     role_tell(0);
     muster_tensor tensor = tensor_new(MUSTER_FLOAT32, (size_t)role_hear(), muster_rank(worker(0)));
     while (muster_all_reduce(groups[0], &tensor, &tensor, MUSTER_MAX, NULL) == MUSTER_OK) {
@@ -103,9 +121,7 @@ static void check_survivors_go_on(void) {
 }
 
 static void a_member_that_dies_before_it_starts_is_named_to_all(void) {
-    child victim = child_start_job(OPTIONS(.world_size = 6), "member");
-    form("world", 5, NULL);
-    child_hear(victim);
+    child victim = start_with_victim(5);
     for (int i = 0; i < 5; i++)
         begin(i, SMALL, 0);
     child_kill(victim);
@@ -138,10 +154,8 @@ static void take_maxima_until_it_fails(int rank) {
     require(strstr(muster_last_error()->message, "\"worker5\""));
 }
 
-static void kill_amid_collectives(size_t length) {
-    busy_victim = child_start_job(OPTIONS(.world_size = 6), "member");
-    form("world", 5, NULL);
-    child_hear(busy_victim);
+static void kill_amid_collectives(size_t length, int place) {
+    busy_victim = start_with_victim(place);
     busy_length = length;
     child_tell(busy_victim, (int)length);
     in_parallel(6, take_maxima_until_it_fails);
@@ -150,11 +164,15 @@ static void kill_amid_collectives(size_t length) {
 }
 
 static void a_death_on_the_tree_gives_the_right_result_or_the_name(void) {
-    kill_amid_collectives(SMALL);
+    kill_amid_collectives(SMALL, 2);
+}
+
+static void so_does_the_death_of_the_trees_root(void) {
+    kill_amid_collectives(SMALL, 0);
 }
 
 static void a_death_on_the_ring_gives_the_right_result_or_the_name(void) {
-    kill_amid_collectives(LARGE / 2);
+    kill_amid_collectives(LARGE / 2, 3);
 }
 
 static void a_member_that_leaves_after_its_part_spoils_only_the_next(void) {
@@ -255,6 +273,13 @@ static void freeing_a_group_fails_those_who_still_need_it(void) {
         end_badly(i, MUSTER_CANCELLED, "\"worker0\" has freed the group");
 }
 
+static void a_parent_learns_that_its_idle_child_has_freed_the_group(void) {
+    start_world(2);
+    muster_group_free(groups[1]);
+    begin(0, SMALL, MUSTER_FOREVER);
+    assert_outcome(end(0), MUSTER_CANCELLED, "\"worker1\" has freed the group");
+}
+
 static void freeing_an_agent_completes_its_collectives(void) {
     start_world(3);
     begin(0, SMALL, 0);
@@ -287,6 +312,8 @@ static void bad_arguments_are_refused_and_leave_the_group_whole(void) {
                  "overlaps");
     assert_fails(muster_broadcast_async(group, &four, 0, NULL, NULL), MUSTER_INVALID,
                  "neither a future nor a callback");
+    muster_tensor ragged = {.data = data, .size = 6, .dtype = MUSTER_FLOAT32};
+    assert_fails(muster_all_reduce(group, &ragged, &ragged, MUSTER_SUM, NULL), MUSTER_INVALID);
     check_a_sum(2);
 }
 
@@ -309,6 +336,7 @@ static void a_group_that_cannot_form_says_why(void) {
 SUITE(PIPE_TEST(all_are_told_what_the_members_disagree_on), TEST(two_roots_are_a_disagreement),
       TEST(a_member_that_dies_before_it_starts_is_named_to_all),
       PIPE_TEST(a_death_on_the_tree_gives_the_right_result_or_the_name),
+      TEST(so_does_the_death_of_the_trees_root),
       PIPE_TEST(a_death_on_the_ring_gives_the_right_result_or_the_name),
       TEST(a_member_that_leaves_after_its_part_spoils_only_the_next),
       TEST(a_timeout_tells_all_who_is_missing_however_far_away),
@@ -316,6 +344,7 @@ SUITE(PIPE_TEST(all_are_told_what_the_members_disagree_on), TEST(two_roots_are_a
       PIPE_TEST(cancelling_amid_the_ring_lets_go_of_every_buffer),
       TEST(cancelling_a_queued_collective_spares_the_one_before),
       TEST(freeing_a_group_fails_those_who_still_need_it),
+      TEST(a_parent_learns_that_its_idle_child_has_freed_the_group),
       TEST(freeing_an_agent_completes_its_collectives),
       TEST(bad_arguments_are_refused_and_leave_the_group_whole),
       TEST(a_group_that_cannot_form_says_why), ROLE(member))

@@ -154,6 +154,8 @@ static void all_get_the_same_bits_in_whatever_order_they_start(void) {
         muster_tensor tensors[3][6];
         for (int run = 0; run < 3; run++) {
             muster_future *futures[6];
+            disband(6);
+            form("world", 6, NULL);
             for (int i = 0; i < 6; i++) {
                 int rank = (i * (run % 2 ? 5 : 1) + run) % 6;
                 tensors[run][rank] = inexact(count, rank);
@@ -218,6 +220,40 @@ static void a_named_group_ranks_its_members_as_listed_and_leaves_others_alone(vo
     assert_int_equal(counters(3).pipes_peak, 0);
 }
 
+static void an_elastic_job_has_only_groups_that_list_their_workers(void) {
+    job_open(OPTIONS(.elastic = MUSTER_ON));
+    job_add(0);
+    job_add(1);
+    job_join();
+    assert_fails(muster_group_new(worker(0), "all", NULL, &groups[0]), MUSTER_INVALID, "elastic");
+    const char *workers[] = {"worker0", "worker1"};
+    form("pair", 2, &(muster_group_options){.workers = workers, .worker_count = 2});
+    check_a_sum(2);
+}
+
+/* Each worker starts them in another order, which only matters within one group. */
+static void groups_of_the_same_workers_run_side_by_side(void) {
+    muster_group *both[2][2];
+    muster_tensor tensors[2][2];
+    muster_future *futures[2][2];
+    start(2);
+    memcpy(both[0], groups, sizeof *both);
+    form("other", 2, NULL);
+    memcpy(both[1], groups, sizeof *both);
+    for (int i = 0; i < 4; i++) {
+        int rank = i / 2, which = (i + rank) % 2;
+        muster_tensor *tensor = &tensors[which][rank];
+        *tensor = tensor_new(MUSTER_INT64, which ? 90000 : 60000, rank);
+        assert_ok(muster_all_reduce_async(both[which][rank], tensor, tensor, MUSTER_SUM, NULL,
+                                          &futures[which][rank]));
+    }
+    for (int i = 0; i < 4; i++) {
+        assert_ok(await_status(futures[i / 2][i % 2]));
+        assert_true(holds_sum(&tensors[i / 2][i % 2], 2));
+        free(tensors[i / 2][i % 2].data);
+    }
+}
+
 static void sum_and_free(int rank) {
     muster_tensor tensor = tensor_new(MUSTER_FLOAT32, length, rank);
     require_ok(muster_all_reduce(groups[rank], &tensor, &tensor, MUSTER_SUM, NULL));
@@ -255,12 +291,15 @@ static void a_pool_with_fewer_pipes_than_neighbours_is_enough(void) {
 }
 
 SUITE(TEST(every_collective_is_right_for_one), PIPE_TEST(every_collective_is_right_for_two),
-      TEST(every_collective_is_right_for_seven), TEST(every_root_works_on_the_tree_and_the_ring),
+      PIPE_TEST(every_collective_is_right_for_seven),
+      TEST(every_root_works_on_the_tree_and_the_ring),
       TEST(every_type_and_reduction_is_right_in_place),
       TEST(an_input_may_be_its_own_part_of_the_output),
       PIPE_TEST(many_more_pieces_than_the_window_holds_all_arrive),
       TEST(all_get_the_same_bits_in_whatever_order_they_start),
       TEST(queued_collectives_run_in_order_and_call_back),
       TEST(a_named_group_ranks_its_members_as_listed_and_leaves_others_alone),
+      TEST(an_elastic_job_has_only_groups_that_list_their_workers),
+      TEST(groups_of_the_same_workers_run_side_by_side),
       TEST(forming_opens_no_pipe_and_the_tree_and_ring_share_theirs),
       TEST(a_pool_with_fewer_pipes_than_neighbours_is_enough))
