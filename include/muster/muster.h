@@ -24,6 +24,7 @@
 #include <muster/job.h>
 #include <muster/message.h>
 #include <muster/options.h>
+#include <muster/reference.h>
 #include <muster/store.h>
 
 #endif

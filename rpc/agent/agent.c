@@ -11,6 +11,7 @@
 #include "rpc/core/request.h"
 #include "rpc/door/door.h"
 #include "rpc/launcher/venue.h"
+#include "rpc/reference/references.h"
 #include "rpc/service/service.h"
 
 /* How many small messages share a write. Few where a write is cheap, so that the peer can start on
@@ -36,7 +37,8 @@ muster_status mu_agent_start(muster_agent *agent, mu_error *error) {
                                                .token = &agent->token,
                                                .random = mu_random,
                                                .name = agent->machine.nodename,
-                                               .pid = getpid()});
+                                               .pid = getpid(),
+                                               .open_references = mu_references_open_in_agent});
     mu_session_init(&agent->session, runtime, &agent->settings, &agent->token);
     return MUSTER_OK;
 }

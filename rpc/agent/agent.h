@@ -9,6 +9,7 @@
 
 #include "rpc/agent/session.h"
 #include "rpc/base/record.h"
+#include "rpc/core/call.h"
 #include "rpc/core/core.h"
 #include "rpc/core/outgoing.h"
 
@@ -65,6 +66,19 @@ void mu_agent_copy(muster_agent *agent, mu_outgoing *outgoing);
 
 /* Unlocks after queueing a message. Others are written with it if more are likely to follow. */
 void mu_agent_exit_after_send(muster_agent *agent, const mu_peer *peer, bool more_likely);
+
+/* muster_call() and muster_call_async(), for a plan with its names and options; and what the latter
+ * does once it has seen that somebody wants the outcome. */
+muster_status mu_agent_call(muster_agent *agent, mu_call_plan *plan, const muster_message *message,
+                            muster_message **result);
+muster_status mu_agent_call_async(muster_agent *agent, mu_call_plan *plan,
+                                  const muster_message *message, muster_future **future);
+muster_status mu_agent_start_call(muster_agent *agent, mu_call_plan *plan,
+                                  const muster_message *message, const char *what,
+                                  muster_future **future);
+
+/* Takes the lock if the request can be answered. */
+muster_status mu_agent_begin_answer(const mu_request *request, const char *what, mu_error *error);
 
 /* muster_call_async() for the front door, which never waits. */
 muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker,

@@ -89,8 +89,9 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
 }
 
 /* The first call to a quiet peer leaves at once. */
-static muster_status start(muster_agent *agent, mu_call_plan *plan, const muster_message *message,
-                           const char *what, muster_future **future) {
+muster_status mu_agent_start_call(muster_agent *agent, mu_call_plan *plan,
+                                  const muster_message *message, const char *what,
+                                  muster_future **future) {
     mu_call *call = submit(agent, plan, message, what, future);
     if (!call)
         return muster_last_error()->status;
@@ -115,20 +116,26 @@ static muster_status call_and_wait(muster_agent *agent, mu_call_plan *plan,
     return status;
 }
 
-muster_status muster_call(muster_agent *agent, const char *worker, const char *function,
-                          const muster_message *message, const muster_call_options *options,
-                          muster_message **result) {
-    mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_AWAITED};
+muster_status mu_agent_call(muster_agent *agent, mu_call_plan *plan, const muster_message *message,
+                            muster_message **result) {
+    plan->flags |= MU_FLAG_AWAITED;
     if (result)
         *result = NULL;
     if (!message || !message->release)
-        return call_and_wait(agent, &plan, message, result);
+        return call_and_wait(agent, plan, message, result);
     /* Here a refusal and a failure look alike, so the memory is released in either case. */
     muster_message borrowed = *message;
     borrowed.release = NULL;
-    muster_status status = call_and_wait(agent, &plan, &borrowed, result);
+    muster_status status = call_and_wait(agent, plan, &borrowed, result);
     message->release(message->release_context);
     return status;
+}
+
+muster_status muster_call(muster_agent *agent, const char *worker, const char *function,
+                          const muster_message *message, const muster_call_options *options,
+                          muster_message **result) {
+    mu_call_plan plan = {worker, function, .options = options};
+    return mu_agent_call(agent, &plan, message, result);
 }
 
 void muster_result_free(muster_message *result) {
@@ -136,19 +143,24 @@ void muster_result_free(muster_message *result) {
         muster_future_free(mu_container(result, mu_call, reply.message));
 }
 
-muster_status muster_call_async(muster_agent *agent, const char *worker, const char *function,
-                                const muster_message *message, const muster_call_options *options,
-                                muster_future **future) {
-    mu_call_plan plan = {worker, function, .options = options, .flags = 0};
+muster_status mu_agent_call_async(muster_agent *agent, mu_call_plan *plan,
+                                  const muster_message *message, muster_future **future) {
     if (future) {
         *future = NULL;
-    } else if (!options || !options->callback) {
+    } else if (!plan->options || !plan->options->callback) {
         mu_error error;
         mu_error_set(&error, MUSTER_INVALID,
                      "it has neither a future nor a callback; use muster_call_one_way()");
-        return refuse(&plan, &error);
+        return refuse(plan, &error);
     }
-    return start(agent, &plan, message, "muster_call_async()", future);
+    return mu_agent_start_call(agent, plan, message, "muster_call_async()", future);
+}
+
+muster_status muster_call_async(muster_agent *agent, const char *worker, const char *function,
+                                const muster_message *message, const muster_call_options *options,
+                                muster_future **future) {
+    mu_call_plan plan = {worker, function, .options = options};
+    return mu_agent_call_async(agent, &plan, message, future);
 }
 
 muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker,
@@ -156,12 +168,12 @@ muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker
                                          const muster_call_options *options,
                                          muster_future **future) {
     mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_OUTSIDE};
-    return start(agent, &plan, message, "the front door", future);
+    return mu_agent_start_call(agent, &plan, message, "the front door", future);
 }
 
 muster_status muster_call_one_way(muster_agent *agent, const char *worker, const char *function,
                                   const muster_message *message,
                                   const muster_call_options *options) {
     mu_call_plan plan = {worker, function, .options = options, .flags = MU_FLAG_ONE_WAY};
-    return start(agent, &plan, message, "muster_call_one_way()", NULL);
+    return mu_agent_start_call(agent, &plan, message, "muster_call_one_way()", NULL);
 }

@@ -62,8 +62,7 @@ void muster_defer(muster_request *request, muster_handler on_cancel, void *conte
     request->cancel_context = context;
 }
 
-/* Takes the lock if the request can be answered. */
-static muster_status begin_answer(const mu_request *request, const char *what, mu_error *error) {
+muster_status mu_agent_begin_answer(const mu_request *request, const char *what, mu_error *error) {
     if (!request) {
         mu_error_set(error, MUSTER_INVALID, "%s was given a NULL request", what);
         return MUSTER_INVALID;
@@ -84,7 +83,7 @@ static muster_status begin_answer(const mu_request *request, const char *what, m
 muster_status muster_reply(muster_request *request, const muster_message *message) {
     static const muster_message empty;
     mu_error error;
-    if (begin_answer(request, "muster_reply()", &error) != MUSTER_OK)
+    if (mu_agent_begin_answer(request, "muster_reply()", &error) != MUSTER_OK)
         return mu_report(&error);
     muster_agent *agent = mu_agent_of(request->core);
     const mu_peer *peer = request->peer;
@@ -110,7 +109,7 @@ muster_status muster_reply_error(muster_request *request, int code, const char *
         vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     mu_error error;
-    if (begin_answer(request, "muster_reply_error()", &error) != MUSTER_OK)
+    if (mu_agent_begin_answer(request, "muster_reply_error()", &error) != MUSTER_OK)
         return mu_report(&error);
     muster_agent *agent = mu_agent_of(request->core);
     mu_request_fail(request, MUSTER_HANDLER_FAILED, code, text);

@@ -22,6 +22,8 @@ static mu_call *allocate(mu_core *core, const mu_call_plan *plan) {
     call->references = 1;
     call->stage = MU_CALL_RETIRED;
     call->flags = plan->flags;
+    call->subject = plan->subject;
+    call->result = plan->result;
     call->started = mu_core_now(core) + plan->leeway;
     call->deadline = mu_time_add(call->started, plan->timeout);
     call->into = plan->options->into;
@@ -40,7 +42,11 @@ static mu_call *allocate(mu_core *core, const mu_call_plan *plan) {
 
 mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_message *message,
                      mu_error *error) {
-    mu_descriptor descriptor = {.function = plan->function, .function_size = plan->function_size};
+    mu_descriptor descriptor = {.function = plan->function,
+                                .function_size = plan->function_size,
+                                .has_objects = plan->subject || plan->result,
+                                .subject = plan->subject,
+                                .result = plan->result};
     if (plan->parent && plan->parent->chain_length) {
         size_t length = plan->parent->chain_length;
         descriptor.chain_length = length < MU_MAX_CHAIN ? length : MU_MAX_CHAIN;
@@ -49,6 +55,9 @@ mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_messa
     mu_outgoing *outgoing = mu_outgoing_new(core, MU_FRAME_REQUEST, &descriptor, message,
                                             plan->flags & MU_FLAG_AWAITED, error);
     if (!outgoing)
+        return NULL;
+    if (core->references && !(plan->flags & MU_FLAG_OUTSIDE) &&
+        mu_outgoing_pack(outgoing, message, plan->worker, error) != MUSTER_OK)
         return NULL;
     mu_call *call = allocate(core, plan);
     if (!call) {
@@ -59,7 +68,7 @@ mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_messa
     call->outgoing = outgoing;
     call->cost = mu_credit_cost(&descriptor, plan->flags);
     outgoing->call = call;
-    outgoing->flags |= plan->flags;
+    outgoing->flags |= plan->flags | (descriptor.has_objects ? MU_FLAG_OBJECTS : 0);
     return call;
 }
 
@@ -129,6 +138,8 @@ muster_status mu_call_start(mu_call *call, mu_error *error) {
     core->counters.calls_started++;
     call->references++;
     call->peer = peer;
+    if (call->subject || call->result)
+        core->reference_ops->call_started(call);
     call->outgoing->id = ++core->last_id;
     mu_table_insert(&core->calls, &call->by_id, call->outgoing->id);
     mu_timer_start(core->host.agenda, &call->timer,
@@ -156,6 +167,7 @@ static void release_message(mu_call *call) {
 }
 
 void mu_call_sent(mu_call *call) {
+    mu_outgoing_ship(call->outgoing);
     release_message(call);
     move(call, MU_CALL_SENT, &call->peer->sent);
     if (call->flags & MU_FLAG_ONE_WAY)
@@ -215,6 +227,8 @@ static void complete(mu_call *call) {
     }
     mu_event_set(core->host.agenda, &call->admitted);
     mu_event_set(core->host.agenda, &call->completed);
+    if (call->completion)
+        mu_action_post(core->host.agenda, call->completion);
     if (call->callback && !call->provisional)
         post_callback(call);
 }
@@ -273,6 +287,8 @@ static void retire(mu_call *call) {
         mu_peer_wake(call->peer); /* credit may have come free, or the peer may be needed no more */
     call->stage = MU_CALL_RETIRED;
     call->peer = NULL;
+    if (call->subject || call->result)
+        core->reference_ops->call_retired(call);
     mu_core_end_work(core);
     mu_call_unref(call);
 }
@@ -385,8 +401,11 @@ mu_call *mu_call_reply_begin(mu_peer *peer, uint64_t id, const mu_descriptor *de
 }
 
 void mu_call_reply_end(mu_call *call) {
-    if (!call->completed.happened)
+    if (!call->completed.happened) {
+        if (call->reply.has_cargo)
+            mu_parcel_unpack(&call->reply, call->core);
         complete(call);
+    }
     retire(call);
 }
 

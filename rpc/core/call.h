@@ -48,6 +48,7 @@ struct muster_future {
     const muster_tensor *into;
     size_t into_count;
     bool replying;
+    uint64_t subject, result; /* as in mu_descriptor */
 
     /* The sender must wait until this is admitted, as when too much is queued ahead of it. If it
      * fails first, it stays provisional and counts as refused: none of its callbacks run. */
@@ -60,6 +61,7 @@ struct muster_future {
     mu_task task;
     muster_future_callback callback;
     void *callback_context;
+    mu_action *completion; /* or NULL; posted when it completes, for calls of the library's own */
 
     mu_name worker, function;
 };
@@ -72,6 +74,7 @@ typedef struct mu_call_plan {
     mu_time timeout;
     mu_time leeway;        /* how far behind the agenda's time may be */
     const mu_task *parent; /* the task that will wait for it, or NULL */
+    uint64_t subject, result;
 } mu_call_plan;
 
 /* A call is made in two steps, so that a large copy can be taken between them without the lock. The

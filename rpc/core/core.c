@@ -3,6 +3,7 @@
 #include "rpc/core/function.h"
 #include "rpc/core/patrol.h"
 #include "rpc/core/peer.h"
+#include "rpc/core/references.h"
 #include "rpc/core/request.h"
 
 void mu_core_init(mu_core *core, const mu_core_host *host) {
@@ -63,6 +64,8 @@ void mu_core_stop(mu_core *core, const mu_error *why) {
     core->stopped = *why;
     mu_peer_each (peer, core)
         mu_peer_stop(peer, why);
+    if (core->references)
+        core->reference_ops->stop(core);
     mu_pool_close(core);
     mu_timer_stop(core->host.agenda, &core->patrol);
     mu_wait_fail_all(core, why);
@@ -76,6 +79,8 @@ void mu_core_stop(mu_core *core, const mu_error *why) {
 void mu_core_destroy(mu_core *core) {
     mu_request_release_abandoned(core);
     mu_cache_close(&core->cache);
+    if (core->references)
+        core->reference_ops->destroy(core);
     mu_peer_each (peer, core)
         mu_peer_destroy(peer);
     mu_function_destroy_all(core);

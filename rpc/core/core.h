@@ -21,6 +21,7 @@ typedef struct mu_core_host {
     void (*random)(void *bytes, size_t size);
     const char *name; /* of the machine, or NULL */
     int pid;
+    muster_status (*open_references)(mu_core *core, mu_error *error); /* or NULL */
 } mu_core_host;
 
 /* Hears that a peer's incarnation has ended, as all do when the core stops. It is called in the
@@ -57,11 +58,13 @@ struct mu_core {
     mu_peer *latest_peer; /* most calls go where the last one did */
     mu_memorial memorial;
     uint64_t last_id;
-    size_t calls_alive;    /* these may outlive mu_core_destroy(), and point here until they go */
+    size_t calls_alive;    /* and references: these may outlive mu_core_destroy(), and point here */
     bool callbacks_linger; /* for the scheduler */
     mu_cache cache;
     mu_pool pool;
     mu_timer patrol;
+    mu_references *references; /* NULL until they are first needed; see references.h */
+    const mu_reference_ops *reference_ops;
 
     size_t busy;       /* calls, requests, messages and callbacks in progress */
     uint64_t activity; /* how many of those there have ever been */

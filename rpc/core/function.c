@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rpc/core/references.h"
+
 #define RESERVED "muster."
 
 static bool is_reserved(const char *name, size_t size) {
@@ -47,6 +49,15 @@ muster_status mu_function_add(mu_core *core, const char *name, muster_handler ha
     return MUSTER_OK;
 }
 
+muster_status mu_function_add_immediate(mu_core *core, const char *name, muster_handler handler,
+                                        void *context, mu_error *error) {
+    static const muster_handler_options options = {.mode = MUSTER_INLINE};
+    if (mu_function_add(core, name, handler, context, &options, error) != MUSTER_OK)
+        return error->status;
+    find(core, name, strlen(name))->immediate = true;
+    return MUSTER_OK;
+}
+
 void mu_function_withdraw(mu_core *core, const void *context) {
     mu_table_node *node = mu_table_next(&core->functions, NULL);
     while (node && function_of(node)->context != context)
@@ -82,6 +93,13 @@ mu_function *mu_function_find(mu_core *core, const char *name, size_t size, bool
         return NULL;
     }
     mu_function *function = find(core, name, size);
+    if (function)
+        return function;
+    size_t prefix = strlen(MU_REFERENCE_PREFIX);
+    if (size > prefix && memcmp(name, MU_REFERENCE_PREFIX, prefix) == 0 &&
+        mu_core_need_references(core, error) != MUSTER_OK)
+        return NULL;
+    function = find(core, name, size);
     if (!function)
         explain_absence(core, name, size, error);
     return function;

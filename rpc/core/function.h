@@ -14,12 +14,18 @@ typedef struct mu_function {
     void *context;
     muster_handler_mode mode;
     mu_strand strand; /* if serial */
+    bool immediate;   /* see below */
     bool lingers;     /* for the scheduler */
 } mu_function;
 
 muster_status mu_function_add(mu_core *core, const char *name, muster_handler handler,
                               void *context, const muster_handler_options *options,
                               mu_error *error);
+
+/* A function of the library's own, whose handler runs under the lock as soon as its request has
+ * arrived, even at a worker that is leaving. It answers by mu_request_fail(). */
+muster_status mu_function_add_immediate(mu_core *core, const char *name, muster_handler handler,
+                                        void *context, mu_error *error);
 
 /* Takes back the function that has this context, if there is one. Only before any request can have
  * found it. */

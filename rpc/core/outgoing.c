@@ -75,8 +75,21 @@ void mu_outgoing_copy(mu_outgoing *outgoing) {
     outgoing->segment_count = 1;
 }
 
+muster_status mu_outgoing_pack(mu_outgoing *outgoing, const muster_message *message,
+                               const char *receiver, mu_error *error) {
+    mu_core *core = outgoing->core;
+    if (core->reference_ops->pack(core, message, receiver, &outgoing->cargo, error) != MUSTER_OK) {
+        mu_outgoing_discard(outgoing);
+        return error->status;
+    }
+    if (outgoing->cargo)
+        outgoing->flags |= MU_FLAG_CARGO;
+    return MUSTER_OK;
+}
+
 void mu_outgoing_discard(mu_outgoing *outgoing) {
     mu_cache *cache = &outgoing->core->cache;
+    mu_cargo_drop(&outgoing->cargo);
     if (outgoing->echoed)
         mu_request_unpin(outgoing->echoed);
     mu_cache_give(cache, &outgoing->copy);

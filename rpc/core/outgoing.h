@@ -4,7 +4,7 @@
 #define MU_CORE_OUTGOING_H
 
 #include "rpc/base/span.h"
-#include "rpc/core/core.h"
+#include "rpc/core/references.h"
 #include "rpc/wire/descriptor.h"
 
 struct mu_outgoing {
@@ -24,6 +24,7 @@ struct mu_outgoing {
 
     mu_call *call;      /* a request's */
     mu_request *echoed; /* the request whose memory a reply is sent from, or NULL */
+    mu_cargo *cargo;    /* or NULL */
     muster_release_callback release;
     void *release_context;
 };
@@ -42,6 +43,17 @@ static inline uint64_t mu_outgoing_size(const mu_outgoing *outgoing) {
 mu_outgoing *mu_outgoing_new(mu_core *core, mu_frame_type type, mu_descriptor *descriptor,
                              const muster_message *message, bool lent, mu_error *error);
 void mu_outgoing_copy(mu_outgoing *outgoing);
+
+/* For a core that has references: holds those that are in the body. On failure the message has been
+ * discarded. */
+muster_status mu_outgoing_pack(mu_outgoing *outgoing, const muster_message *message,
+                               const char *receiver, mu_error *error);
+
+/* From now on the message may arrive. */
+static inline void mu_outgoing_ship(mu_outgoing *outgoing) {
+    if (outgoing->cargo)
+        outgoing->cargo->shipped = true;
+}
 
 /* The message is no longer needed, sent or not. Runs its release callback, later. */
 void mu_outgoing_release(mu_outgoing *outgoing);

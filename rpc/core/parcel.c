@@ -17,6 +17,7 @@ muster_status mu_parcel_describe(mu_parcel *parcel, mu_cache *cache,
                             descriptor->payload_size, limit);
     size_t count = descriptor->tensor_count;
     parcel->message.body_size = descriptor->body_size;
+    parcel->has_cargo = descriptor->has_cargo;
     if (!count)
         return MUSTER_OK;
     parcel->layout =
@@ -65,7 +66,14 @@ muster_status mu_parcel_allocate(mu_parcel *parcel, mu_cache *cache, mu_error *e
     return MUSTER_OK;
 }
 
+void mu_parcel_unpack(mu_parcel *parcel, mu_core *core) {
+    mu_error ignored; /* an import will meet it again */
+    if (mu_core_need_references(core, &ignored) == MUSTER_OK)
+        parcel->cargo = core->reference_ops->unpack(core, &parcel->message);
+}
+
 void mu_parcel_destroy(mu_parcel *parcel, mu_cache *cache) {
+    mu_cargo_drop(&parcel->cargo);
     mu_cache_give(cache, &parcel->layout);
     mu_cache_give(cache, &parcel->data);
 }

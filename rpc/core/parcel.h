@@ -5,6 +5,7 @@
 
 #include "rpc/base/cache.h"
 #include "rpc/base/span.h"
+#include "rpc/core/references.h"
 #include "rpc/wire/descriptor.h"
 
 /* Starts from zero, and must not move once laid out. */
@@ -15,6 +16,8 @@ typedef struct mu_parcel {
     mu_block data;
     struct iovec only_segment;
     mu_span unfilled;
+    bool has_cargo;
+    mu_cargo *cargo;
 } mu_parcel;
 
 /* Sets out the tensors, without data, unless the message is above `limit`. */
@@ -23,6 +26,9 @@ muster_status mu_parcel_describe(mu_parcel *parcel, mu_cache *cache,
 
 /* Finds memory for the body and for each tensor that has none. `unfilled` then spans them all. */
 muster_status mu_parcel_allocate(mu_parcel *parcel, mu_cache *cache, mu_error *error);
+
+/* Once one that has cargo has arrived whole: holds the references that are in its body. */
+void mu_parcel_unpack(mu_parcel *parcel, mu_core *core);
 
 void mu_parcel_destroy(mu_parcel *parcel, mu_cache *cache);
 

@@ -56,6 +56,7 @@ mu_peer *mu_peer_get(mu_core *core, const char *name) {
     mu_action_init(&peer->advance, advance);
     mu_timer_init(&peer->retry, on_retry);
     mu_list_init(&peer->pool_node);
+    mu_list_init(&peer->holdings);
     mu_conversation_init(peer);
     mu_table_insert(&core->peers, &peer->node, hash);
     if (strcmp(name, core->name) == 0) {

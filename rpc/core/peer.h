@@ -40,6 +40,7 @@ struct mu_peer {
     uint64_t incarnation, sequence;
     char *address;
     mu_store_operation lookup;
+    mu_list holdings; /* its references to our objects */
 
     /* The way to it. */
     mu_pipe *pipe;  /* the one that carries frames, or is about to */

@@ -20,6 +20,8 @@ static void destroy(mu_request *request) {
     mu_cache *cache = &request->core->cache;
     mu_list_remove(&request->node);
     free(request->refusal);
+    if (request->subject || request->result)
+        request->core->reference_ops->unbind(request);
     mu_parcel_destroy(&request->parcel, cache);
     mu_cache_give(cache, &request->memory);
     if (peer->state != MU_PEER_LIVE)
@@ -67,11 +69,18 @@ static void send_reply(mu_request *request, mu_outgoing *reply) {
     }
     forgive_reply(request);
     reply->id = request->id;
+    mu_outgoing_ship(reply);
     mu_peer_queue_reply(request->peer, reply);
+}
+
+static void conclude(mu_request *request, muster_status status, int code, const char *text) {
+    if (request->result)
+        request->core->reference_ops->conclude(request, status, code, text);
 }
 
 /* Replies with a status and text, and no data of the user's. */
 static void send_outcome(mu_request *request, mu_descriptor outcome, const char *text) {
+    conclude(request, outcome.status, outcome.code, text);
     if (!request->owes_reply)
         return;
     mu_error error;
@@ -86,8 +95,7 @@ static void send_outcome(mu_request *request, mu_descriptor outcome, const char 
     }
 }
 
-/* Whatever a handler gives after it has been told to stop must not pass for the real reply. */
-static void send_cancellation(mu_request *request) {
+void mu_request_heed_cancellation(mu_request *request) {
     muster_status why = request->cancelled;
     if (why == MUSTER_OK && request->seen_expired)
         why = MUSTER_TIMED_OUT;
@@ -97,20 +105,27 @@ static void send_cancellation(mu_request *request) {
                                              : muster_status_text(why));
 }
 
-/* Ends a request whose handler has not run, and never will. */
-static void refuse(mu_request *request, muster_status status, const char *text) {
+void mu_request_refuse(mu_request *request, muster_status status, int code, const char *text) {
     return_credit(request);
-    send_outcome(request, (mu_descriptor){.status = status, .delivery = MUSTER_NOT_SENT}, text);
+    send_outcome(request,
+                 (mu_descriptor){.status = status, .delivery = MUSTER_NOT_SENT, .code = code},
+                 text);
     request->stage = MU_REQUEST_RETURNED;
     request->answered = true;
     settle(request);
 }
 
+static void refuse(mu_request *request, muster_status status, const char *text) {
+    mu_request_refuse(request, status, 0, text);
+}
+
 /* Arrival. */
 
-static muster_status check_welcome(const mu_core *core, unsigned flags, mu_error *error) {
+static muster_status check_welcome(const mu_core *core, unsigned flags, const mu_function *function,
+                                   mu_error *error) {
     /* A worker that is leaving still serves what its own calls may be waiting for. */
-    bool needed = (flags & MU_FLAG_NESTED) && core->calls.count;
+    bool needed =
+        ((flags & MU_FLAG_NESTED) && core->calls.count) || (function && function->immediate);
     if (core->state > MU_CORE_LEAVING || (core->state == MU_CORE_LEAVING && !needed))
         return mu_error_set(error, MUSTER_LEFT, "worker \"%s\" is leaving the job", core->name);
     return MUSTER_OK;
@@ -142,16 +157,25 @@ static void place(mu_request *request) {
     request->release_context = placement.release_context;
 }
 
+static muster_status bind_objects(mu_request *request, const mu_descriptor *descriptor,
+                                  mu_error *error) {
+    if (request->flags & MU_FLAG_OUTSIDE)
+        return mu_error_set(error, MUSTER_DENIED, "remote references are for the job alone");
+    if (mu_core_need_references(request->core, error) != MUSTER_OK)
+        return error->status;
+    return request->core->reference_ops->bind(request, descriptor, error);
+}
+
 static muster_status receive(mu_request *request, const mu_descriptor *descriptor,
                              mu_error *error) {
     mu_core *core = request->core;
     request->counted = true;
     mu_core_begin_work(core);
-    if (check_welcome(core, request->flags, error) != MUSTER_OK)
-        return error->status;
     mu_function *function = mu_function_find(core, descriptor->function, descriptor->function_size,
                                              request->flags & MU_FLAG_OUTSIDE, error);
-    if (!function)
+    if (check_welcome(core, request->flags, function, error) != MUSTER_OK || !function)
+        return error->status;
+    if (descriptor->has_objects && bind_objects(request, descriptor, error) != MUSTER_OK)
         return error->status;
     request->function = function;
     set_task(request, function, descriptor);
@@ -241,7 +265,10 @@ void mu_request_end(mu_request *request) {
         return;
     }
     request->stage = MU_REQUEST_QUEUED;
-    mu_scheduler_post(request->core->host.scheduler, &request->task);
+    if (request->parcel.has_cargo && !(request->flags & MU_FLAG_OUTSIDE))
+        mu_parcel_unpack(&request->parcel, request->core);
+    if (!request->subject || !request->core->reference_ops->detain(request))
+        mu_request_dispatch(request);
 }
 
 void mu_request_abort(mu_request *request) {
@@ -285,7 +312,7 @@ static void run_handler(mu_task *task) {
 
 /* A deferred request that nobody waits for must not hold up its caller's shutdown, or ours. */
 static void drop_deferred(mu_request *request) {
-    send_cancellation(request);
+    mu_request_heed_cancellation(request);
     if (!request->on_cancel) {
         settle(request);
         return;
@@ -306,6 +333,17 @@ static void end_handler(mu_task *task) {
         drop_deferred(request);
     else
         settle(request);
+}
+
+void mu_request_dispatch(mu_request *request) {
+    if (!request->function->immediate) {
+        mu_scheduler_post(request->core->host.scheduler, &request->task);
+        return;
+    }
+    request->stage = MU_REQUEST_RUNNING;
+    return_credit(request);
+    run_handler(&request->task);
+    end_handler(&request->task);
 }
 
 static void refuse_handler(mu_task *task, bool reentry) {
@@ -350,6 +388,7 @@ static void cancel(mu_request *request, muster_status why) {
     if (request->cancelled || request->answered)
         return;
     request->cancelled = why;
+    conclude(request, why, 0, muster_status_text(why));
     switch (request->stage) {
     case MU_REQUEST_QUEUED:
     case MU_REQUEST_PARKED:
@@ -376,10 +415,12 @@ void mu_request_cancel(mu_peer *peer, uint64_t id, muster_status why) {
     }
 }
 
-/* A one-way call that has arrived needs nothing more of its caller. */
+/* A call that has arrived needs nothing more of its caller, if it is one-way or others may hold its
+ * result. */
 static bool stands_alone(const mu_request *request) {
-    return (request->flags & MU_FLAG_ONE_WAY) && request->core->state != MU_CORE_STOPPED &&
-           request->stage != MU_REQUEST_ARRIVING && request->stage != MU_REQUEST_RETURNED;
+    return ((request->flags & MU_FLAG_ONE_WAY) || request->result) &&
+           request->core->state != MU_CORE_STOPPED && request->stage != MU_REQUEST_ARRIVING &&
+           request->stage != MU_REQUEST_RETURNED;
 }
 
 void mu_request_orphan_all(mu_peer *peer) {
@@ -406,9 +447,15 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
                                 mu_error *error) {
     mu_descriptor descriptor = {.delivery = MUSTER_MAY_HAVE_RUN};
     request->answering = true;
+    mu_core *core = request->core;
+    if (request->result) {
+        mu_request_heed_cancellation(request);
+        if (core->reference_ops->keep(request, message, error) != MUSTER_OK)
+            return NULL;
+    }
     bool echo = message == &request->parcel.message;
     muster_message emptied;
-    if ((request->flags & MU_FLAG_ONE_WAY) || request->cancelled) {
+    if ((request->flags & MU_FLAG_ONE_WAY) || request->cancelled || request->result) {
         emptied = (muster_message){.release = message->release,
                                    .release_context = message->release_context};
         message = &emptied;
@@ -418,6 +465,9 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
     bool ours = echo && (!request->function->place || request->release);
     mu_outgoing *reply =
         mu_outgoing_new(request->core, MU_FRAME_REPLY, &descriptor, message, ours, error);
+    if (reply && core->references && !(request->flags & MU_FLAG_OUTSIDE) &&
+        mu_outgoing_pack(reply, message, request->peer->name, error) != MUSTER_OK)
+        return NULL;
     if (reply && ours && reply->streamed_size) {
         reply->echoed = request;
         request->pinned = true;
@@ -426,14 +476,14 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
 }
 
 void mu_request_answer(mu_request *request, mu_outgoing *reply) {
-    send_cancellation(request);
+    mu_request_heed_cancellation(request);
     send_reply(request, reply);
     request->answered = true;
     settle(request);
 }
 
 void mu_request_fail(mu_request *request, muster_status status, int code, const char *text) {
-    send_cancellation(request);
+    mu_request_heed_cancellation(request);
     send_outcome(request,
                  (mu_descriptor){.status = status, .delivery = MUSTER_MAY_HAVE_RUN, .code = code},
                  text);
@@ -474,6 +524,8 @@ void mu_request_release_abandoned(mu_core *core) {
             request->release = NULL;
         }
     }
+    if (core->references)
+        core->reference_ops->release_abandoned(core);
 }
 
 void mu_request_destroy_all(mu_peer *peer) {

@@ -13,7 +13,7 @@
 
 typedef enum mu_request_stage {
     MU_REQUEST_ARRIVING,
-    MU_REQUEST_QUEUED,    /* in the scheduler */
+    MU_REQUEST_QUEUED,    /* in the scheduler, or at its subject until that is ready */
     MU_REQUEST_PARKED,    /* at the peer, until that has read the replies that it has been sent */
     MU_REQUEST_RUNNING,   /* its handler */
     MU_REQUEST_NOTIFYING, /* its on_cancel is queued or running */
@@ -40,6 +40,7 @@ struct muster_request {
     bool counted; /* as work in progress */
     bool pinned;  /* a reply is being sent from its memory */
     mu_error *refusal;
+    mu_object *subject, *result; /* what it is called on and what it makes, or NULL */
     _Atomic muster_status cancelled;
     atomic_bool seen_expired; /* by the handler, which may be ahead of the caller's CANCEL */
 
@@ -75,6 +76,14 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
                                 mu_error *error);
 void mu_request_answer(mu_request *request, mu_outgoing *reply);
 void mu_request_fail(mu_request *request, muster_status status, int code, const char *text);
+
+/* For a request that has arrived and is in no queue. The second ends it without its handler. */
+void mu_request_dispatch(mu_request *request);
+void mu_request_refuse(mu_request *request, muster_status status, int code, const char *text);
+
+/* Whatever a handler gives after it has been told to stop must not pass for the real reply. So this
+ * comes before any answer, and sends the cancellation if there is one. */
+void mu_request_heed_cancellation(mu_request *request);
 
 /* Answers "not sent", for a handler of the library's own that has not reached the user's code. */
 void mu_request_reject(mu_request *request, muster_status status, const char *text);

@@ -23,6 +23,7 @@ enum {
     TENSOR_FIXED_SIZE = 14,
 
     WORD = 8,
+    OBJECTS_SIZE = 2 * WORD,
 };
 
 /* Far above any memory, and low enough that sums of sizes cannot overflow. */
@@ -83,6 +84,11 @@ static muster_status measure_tensor(mu_descriptor *descriptor, const muster_tens
     return MUSTER_OK;
 }
 
+static size_t size_before_tensors(const mu_descriptor *descriptor) {
+    return FIXED_SIZE + descriptor->function_size + WORD * descriptor->chain_length +
+           (descriptor->has_objects ? OBJECTS_SIZE : 0);
+}
+
 muster_status mu_descriptor_measure(mu_descriptor *descriptor, const muster_message *message,
                                     mu_error *error) {
     if (message->reserved[0] | message->reserved[1] | message->reserved[2])
@@ -98,7 +104,7 @@ muster_status mu_descriptor_measure(mu_descriptor *descriptor, const muster_mess
     if (message->body_size > MOST_BYTES)
         return mu_error_set(error, MUSTER_TOO_LARGE, "the message's body claims %zu bytes",
                             message->body_size);
-    descriptor->size = FIXED_SIZE + descriptor->function_size + WORD * descriptor->chain_length;
+    descriptor->size = size_before_tensors(descriptor);
     descriptor->payload_size = message->body_size;
     for (size_t i = 0; i < message->tensor_count; i++)
         if (measure_tensor(descriptor, &message->tensors[i], error) != MUSTER_OK)
@@ -131,6 +137,11 @@ void mu_descriptor_encode(const mu_descriptor *descriptor, mu_frame_type type,
     }
     output = append(output + FIXED_SIZE, descriptor->function, descriptor->function_size);
     output = append(output, descriptor->chain, WORD * descriptor->chain_length);
+    if (descriptor->has_objects) {
+        mu_put64(output, descriptor->subject);
+        mu_put64(output + WORD, descriptor->result);
+        output += OBJECTS_SIZE;
+    }
     for (size_t i = 0; i < message->tensor_count; i++) {
         const muster_tensor *tensor = &message->tensors[i];
         mu_put64(output + TENSOR_SIZE, tensor->size);
@@ -191,17 +202,19 @@ muster_status mu_descriptor_decode(mu_descriptor *descriptor, const mu_frame *fr
     if (frame->size < FIXED_SIZE)
         return malformed(error);
     *descriptor = (mu_descriptor){.body_size = mu_get64(input + BODY_SIZE),
+                                  .has_cargo = frame->flags & MU_FLAG_CARGO,
                                   .tensor_count = mu_get16(input + TENSOR_COUNT)};
     if (frame->type == MU_FRAME_REQUEST) {
         descriptor->timeout = (int64_t)mu_get64(input + TIMEOUT);
         descriptor->function_size = input[FUNCTION_SIZE];
         descriptor->chain_length = input[CHAIN_LENGTH];
+        descriptor->has_objects = frame->flags & MU_FLAG_OBJECTS;
     } else {
         descriptor->code = (int32_t)mu_get32(input + CODE);
         descriptor->status = mu_status_from_wire(input[STATUS]);
         descriptor->delivery = input[DELIVERY] ? MUSTER_MAY_HAVE_RUN : MUSTER_NOT_SENT;
     }
-    descriptor->size = FIXED_SIZE + descriptor->function_size + WORD * descriptor->chain_length;
+    descriptor->size = size_before_tensors(descriptor);
     descriptor->payload_size = descriptor->body_size;
     if (descriptor->size > frame->size || descriptor->function_size > MUSTER_MAX_NAME ||
         descriptor->timeout < 0 || descriptor->body_size > MOST_BYTES)
@@ -209,6 +222,10 @@ muster_status mu_descriptor_decode(mu_descriptor *descriptor, const mu_frame *fr
     descriptor->function = (const char *)input + FIXED_SIZE;
     descriptor->chain = input + FIXED_SIZE + descriptor->function_size;
     descriptor->tensors = input + descriptor->size;
+    if (descriptor->has_objects) {
+        descriptor->subject = mu_get64(descriptor->tensors - OBJECTS_SIZE);
+        descriptor->result = mu_get64(descriptor->tensors - WORD);
+    }
     if (decode_tensors(descriptor, frame, error) != MUSTER_OK)
         return error->status;
     uint64_t inside = frame->flags & MU_FLAG_STREAMED ? 0 : descriptor->payload_size;

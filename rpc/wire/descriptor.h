@@ -18,6 +18,8 @@ typedef struct mu_descriptor {
     const void *chain; /* opaque 8-byte tokens, at any alignment; see mu_task */
     size_t chain_length;
     int64_t timeout; /* nanoseconds */
+    bool has_objects;
+    uint64_t subject, result; /* the ids of the objects that it uses and makes, or 0 */
 
     /* A reply's. With a failure, the body is its text. */
     muster_status status;
@@ -29,6 +31,7 @@ typedef struct mu_descriptor {
 
     /* Only when decoded. */
     uint64_t body_size;
+    bool has_cargo;
     size_t tensor_count, extent_count;
     const unsigned char *tensors;
 } mu_descriptor;

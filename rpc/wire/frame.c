@@ -28,7 +28,7 @@ static const unsigned char *take_header(mu_parser *parser, const unsigned char *
 static muster_status decode_header(const unsigned char *header, mu_frame *frame, mu_error *error) {
     *frame = (mu_frame){.size = mu_get32(header),
                         .type = header[4],
-                        .flags = header[5],
+                        .flags = mu_get16(header + 5),
                         .id = mu_get64(header + 8)};
     if (frame->type < MU_FRAME_REQUEST || frame->type > MU_FRAME_FAREWELL)
         return mu_error_set(error, MUSTER_PROTOCOL, "a frame has the unknown type %u", header[4]);

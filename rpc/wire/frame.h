@@ -38,6 +38,8 @@ enum {
     MU_FLAG_EXPIRED = 1 << 6,  /* CANCEL: because of the deadline */
     MU_FLAG_ANSWER = 1 << 7,   /* BYE: the other end's has been read, so no byte is in flight */
     MU_FLAG_OUTSIDE = 1 << 7,  /* REQUEST: came through a front door */
+    MU_FLAG_CARGO = 1 << 8,    /* REQUEST, REPLY: there are remote references in the body */
+    MU_FLAG_OBJECTS = 1 << 9,  /* REQUEST: the descriptor has a subject and a result */
 };
 
 typedef struct mu_frame {
