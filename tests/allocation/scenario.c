@@ -132,6 +132,45 @@ static void make_calls(muster_agent *agent) {
     call_in_vain(agent, SERVER, "missing", MUSTER_NO_FUNCTION);
 }
 
+/* References. */
+
+static void make(muster_request *request, void *context) {
+    muster_object object = {.destroy = on_release, .message = muster_request_message(request)};
+    if (succeeded(muster_reply_object(request, &object)))
+        callbacks_owed++;
+}
+
+/* Sends the reference to the server and back, and fetches through what returns. */
+static void fetch_after_echo(muster_agent *agent, muster_reference *reference) {
+    char bytes[MUSTER_REFERENCE_SIZE];
+    muster_message message = {.body = bytes, .body_size = sizeof bytes};
+    muster_message *echoed = NULL, *value = NULL;
+    muster_reference *returned = NULL;
+    if (succeeded(muster_reference_export(reference, 0, bytes)) &&
+        succeeded(muster_call(agent, SERVER, "echo", &message, NULL, &echoed)) &&
+        succeeded(muster_reference_import(agent, echoed->body, 0, &returned)) &&
+        succeeded(muster_reference_fetch(returned, NULL, &value)))
+        check_echo(value, &small_message);
+    muster_result_free(value);
+    muster_result_free(echoed);
+    muster_reference_free(returned);
+    muster_reference_free(reference);
+}
+
+static void use_references(muster_agent *agent) {
+    muster_object object = {.destroy = on_release, .message = &small_message};
+    muster_reference *reference;
+    if (succeeded(muster_reference_new(agent, &object, &reference))) {
+        callbacks_owed++;
+        fetch_after_echo(agent, reference);
+    }
+    if (succeeded(muster_call_remote(agent, SERVER, "make", &small_message, NULL, &reference)))
+        fetch_after_echo(agent, reference);
+    if (succeeded(muster_call_remote(agent, SERVER, "missing", NULL, NULL, &reference)))
+        INSIST(muster_reference_wait(reference, 0) != MUSTER_OK);
+    muster_reference_free(reference);
+}
+
 /* The store. */
 
 static void on_change(const muster_entry *entry, void *context) {
@@ -189,10 +228,12 @@ static void *work(void *rank) {
     if (succeeded(muster_register(agent, "echo", echo, NULL, NULL)) &&
         succeeded(muster_register(agent, "bounce", bounce, NULL, NULL)) &&
         succeeded(muster_register(agent, "complain", complain, NULL, NULL)) &&
+        succeeded(muster_register(agent, "make", make, NULL, NULL)) &&
         succeeded(muster_join(agent))) {
         succeeded(muster_barrier(agent, "start", NULL));
         if (options.rank.value == 1) {
             make_calls(agent);
+            use_references(agent);
             use_store(muster_agent_store(agent));
             list_workers(agent);
         }

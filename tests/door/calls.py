@@ -33,6 +33,9 @@ class Calls(Case):
                        lambda: client.call("muster.describe", worker=name))
             self.fails(Code.PERMISSION_DENIED, "for the job alone",
                        lambda: client.call("muster.collective", worker=name))
+            for function in "hold", "drop", "fail", "confirm", "wait", "fetch":
+                self.fails(Code.PERMISSION_DENIED, "for the job alone",
+                           lambda: client.call("muster.reference." + function, worker=name))
         self.fails(Code.NOT_FOUND, '"worker7"', lambda: client.call("echo", worker="worker7"))
 
     def test_a_typed_service_is_served_on_any_worker(self) -> None:

@@ -1,5 +1,16 @@
 #include "tests/fuzz/forge.h"
 
+#include "rpc/reference/holder.h"
+
+/* Bits of a flags byte that mean nothing in a message, and so can ask for more. */
+enum {
+    WITH_NOTE = MU_FLAG_REPLY,
+    WITH_CARGO = MU_FLAG_ABORTED,
+    WITH_OBJECTS = MU_FLAG_EXPIRED,
+
+    OBJECT_IDS = 4, /* so few that frames often mean the same object */
+};
+
 static unsigned char zeros[FORGE_MAX_SIZE];
 static unsigned char output[5 * FORGE_MAX_SIZE];
 static size_t output_size;
@@ -48,18 +59,65 @@ static mu_descriptor choose_descriptor(fuzz_input *input, mu_frame_type type) {
     return descriptor;
 }
 
+/* Each of these two replaces the body. */
+
+static void add_note(fuzz_input *input, mu_descriptor *descriptor, muster_message *message) {
+    static const char *const functions[] = {MU_REFERENCE_HOLD, MU_REFERENCE_DROP,
+                                            MU_REFERENCE_FAIL, MU_REFERENCE_CONFIRM,
+                                            MU_REFERENCE_WAIT, MU_REFERENCE_FETCH};
+    static unsigned char note[MU_NOTE_TEXT + 8];
+    descriptor->function = FUZZ_PICK(input, functions);
+    descriptor->function_size = strlen(descriptor->function);
+    mu_put64(note + MU_NOTE_ID, fuzz_below(input, OBJECT_IDS));
+    memset(note + MU_NOTE_STATUS, (int)fuzz_byte(input), sizeof note - MU_NOTE_STATUS);
+    message->body = note;
+    message->body_size = fuzz_rarely(input) ? fuzz_below(input, sizeof note) : sizeof note;
+}
+
+static void add_cargo(fuzz_input *input, muster_message *message) {
+    static const char *const owners[] = {"self", "a", "b", "nobody", ""};
+    static unsigned char body[2][MUSTER_REFERENCE_SIZE];
+    for (size_t i = 0; i < mu_countof(body); i++) {
+        mu_reference reference = {.id = fuzz_below(input, OBJECT_IDS)};
+        mu_name_copy(reference.owner, FUZZ_PICK(input, owners));
+        mu_reference_export(&reference, body[i]);
+    }
+    message->body = body;
+    message->body_size = sizeof body - fuzz_rarely(input);
+}
+
+/* Gives the flags that they need. */
+static unsigned add_references(fuzz_input *input, unsigned wanted, mu_descriptor *descriptor,
+                               muster_message *message) {
+    if ((wanted & WITH_NOTE) && descriptor->function)
+        add_note(input, descriptor, message);
+    if (wanted & WITH_CARGO)
+        add_cargo(input, message);
+    if ((wanted & WITH_OBJECTS) && descriptor->function) {
+        descriptor->has_objects = true;
+        descriptor->subject = fuzz_below(input, OBJECT_IDS);
+        descriptor->result = fuzz_below(input, OBJECT_IDS);
+    }
+    return (wanted & WITH_CARGO ? MU_FLAG_CARGO : 0) |
+           (wanted & WITH_OBJECTS ? MU_FLAG_OBJECTS : 0);
+}
+
 static void add_message(fuzz_input *input, mu_frame_type type, unsigned flags, uint64_t id) {
     forged_message forged;
     mu_error error;
     mu_descriptor descriptor = choose_descriptor(input, type);
     forge_message(&forged, input);
+    flags |= add_references(input, flags, &descriptor, &forged.message);
     bool streamed = flags & MU_FLAG_STREAMED;
     unsigned following = streamed ? fuzz_below(input, 3) : 0;
     if (streamed && !following && fuzz_rarely(input))
         forged.message.body_size = (size_t)1 << fuzz_below(input, 48); /* only a promise */
     REQUIRE(mu_descriptor_measure(&descriptor, &forged.message, &error) == MUSTER_OK);
     size_t size = descriptor.size + (streamed ? 0 : descriptor.payload_size);
-    mu_descriptor_encode(&descriptor, type, &forged.message, add_frame(type, flags, id, size));
+    unsigned char *contents = add_frame(type, flags, id, size);
+    mu_descriptor_encode(&descriptor, type, &forged.message, contents);
+    if (!streamed)
+        memcpy(contents + descriptor.size, forged.message.body, forged.message.body_size);
     unsigned stream = type == MU_FRAME_REPLY ? MU_FLAG_REPLY : 0;
     if (following >= 1)
         add_frame(MU_FRAME_DATA, stream, id, descriptor.payload_size);

@@ -30,11 +30,13 @@ static void check_round_trip(const mu_frame *frame, const mu_descriptor *decoded
 
     unsigned char *bytes = allocate(measured.size);
     mu_descriptor_encode(&measured, frame->type, message, bytes);
-    mu_frame copy = {frame->type, MU_FLAG_STREAMED, .size = measured.size, .bytes = bytes};
+    mu_frame copy = {frame->type, frame->flags | MU_FLAG_STREAMED, .size = measured.size,
+                     .bytes = bytes};
     mu_descriptor again;
     REQUIRE(mu_descriptor_decode(&again, &copy, &error) == MUSTER_OK);
     REQUIRE(again.timeout == decoded->timeout && again.code == decoded->code);
     REQUIRE(again.status == decoded->status && again.delivery == decoded->delivery);
+    REQUIRE(again.subject == decoded->subject && again.result == decoded->result);
     REQUIRE(again.payload_size == decoded->payload_size);
     REQUIRE(again.extent_count == decoded->extent_count);
     REQUIRE(memcmp(again.function, decoded->function, again.function_size) == 0);

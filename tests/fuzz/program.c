@@ -5,6 +5,8 @@
 #include "rpc/core/barrier.h"
 #include "rpc/core/call.h"
 #include "rpc/core/request.h"
+#include "rpc/reference/holder.h"
+#include "rpc/reference/object.h"
 #include "tests/fuzz/forge.h"
 
 enum {
@@ -52,6 +54,8 @@ static void release(void *memory) {
 static void echo(muster_request *request, void *context) {
     mu_error error;
     check_message(&request->parcel.message);
+    if (request->subject)
+        check_message(request->subject->value.message);
     mu_outgoing *reply = mu_request_prepare(request, &request->parcel.message, &error);
     REQUIRE(reply);
     if (reply->copy.bytes)
@@ -98,6 +102,10 @@ void program_start(mu_core *core) {
     serve("place", echo, (muster_handler_options){.place = place});
 }
 
+muster_status program_open_references(mu_core *core, mu_error *error) {
+    return mu_references_open(core, echo, error);
+}
+
 /* Calling. */
 
 static void on_complete(muster_future *call, void *context) {
@@ -105,7 +113,7 @@ static void on_complete(muster_future *call, void *context) {
     REQUIRE(call->completed.happened && !made->callbacks++);
 }
 
-static void make_call(fuzz_input *input) {
+static void make_call(fuzz_input *input, bool remote) {
     static const char *const workers[] = {"a", "a", "b", "self", "nobody"};
     static const char *const functions[] = {FORGE_FUNCTIONS};
     static const unsigned flags[] = {0, MU_FLAG_NESTED, MU_FLAG_ONE_WAY, MU_FLAG_AWAITED};
@@ -126,8 +134,13 @@ static void make_call(fuzz_input *input) {
     forged.message.release = release;
 
     mu_error error;
+    mu_reference *result = remote ? mu_reference_create(program.core, plan.worker, &error) : NULL;
+    plan.result = result ? result->id : 0;
     mu_call *call = mu_call_new(program.core, &plan, &forged.message, &error);
-    if (!call || mu_call_start(call, &error) != MUSTER_OK) {
+    bool started = call && mu_call_start(call, &error) == MUSTER_OK;
+    if (result)
+        mu_reference_release(result);
+    if (!started) {
         fuzz_check_failure(error.status, error.text);
         if (call)
             mu_call_unref(call);
@@ -224,7 +237,7 @@ void program_act(fuzz_input *input) {
         end_job(choice / 8 % 3);
         break;
     default:
-        make_call(input);
+        make_call(input, choice % 32 == 10);
     }
     take_back_destinations();
 }

@@ -11,6 +11,7 @@ enum {
 };
 
 void program_start(mu_core *core);
+muster_status program_open_references(mu_core *core, mu_error *error);
 
 /* Does one thing of the input's choosing. */
 void program_act(fuzz_input *input);

@@ -83,8 +83,9 @@ void fuzz_worker_start(fuzz_worker *worker, fuzz_input *input) {
                                          .max_queued_bytes = choice & 16 ? 100 : 1 << 20,
                                          .logger = fuzz_logger}};
     mu_scheduler_init(&worker->scheduler, PROGRAM_THREADS / 2, PROGRAM_THREADS);
-    mu_core_init(&worker->core, &(mu_core_host){&fuzz_agenda, &worker->scheduler, &worker->settings,
-                                                &fuzz_token, fill, NULL, 0});
+    mu_core_init(&worker->core,
+                 &(mu_core_host){&fuzz_agenda, &worker->scheduler, &worker->settings, &fuzz_token,
+                                 fill, NULL, 0, program_open_references});
     program_start(&worker->core);
     open_session(worker);
 }
@@ -95,10 +96,11 @@ void fuzz_worker_stop(fuzz_worker *worker) {
     core->store->ops->close(core->store);
     program_finish();
     REQUIRE(core->join.done.happened && mu_scheduler_idle(&worker->scheduler));
-    REQUIRE(!core->busy && !core->calls_alive && !core->calls.count && !core->requests.count);
+    REQUIRE(!core->busy && !core->calls.count && !core->requests.count);
     REQUIRE(!core->pool.count && !core->counters.pipes_open);
     core->store->ops->free(core->store);
     mu_core_destroy(core);
+    REQUIRE(!core->calls_alive);
     program_check();
     fuzz_network_stop();
 }
