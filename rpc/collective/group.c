@@ -84,12 +84,12 @@ static void tell(muster_group *group, int rank) {
     mu_hop *hop = mu_hop_new(group, &(mu_group_header){.topic = MU_TOPIC_FAILURE,
                                                        .sequence = group->broken_from,
                                                        .number = group->failure.status});
-    mu_cargo cargo = {.data = group->failure.text,
-                      .size = strlen(group->failure.text),
-                      .timeout = group->core->host.settings->call_timeout,
-                      .one_way = true};
+    mu_load load = {.data = group->failure.text,
+                    .size = strlen(group->failure.text),
+                    .timeout = group->core->host.settings->call_timeout,
+                    .one_way = true};
     mu_error ignored;
-    if (hop && mu_hop_call(hop, rank, &cargo, &ignored) != MUSTER_OK)
+    if (hop && mu_hop_call(hop, rank, &load, &ignored) != MUSTER_OK)
         mu_hop_settle(hop);
 }
 

@@ -98,7 +98,7 @@ static void on_complete(muster_future *call, void *context) {
     leave(group);
 }
 
-muster_status mu_hop_call(mu_hop *hop, int rank, const mu_cargo *cargo, mu_error *error) {
+muster_status mu_hop_call(mu_hop *hop, int rank, const mu_load *load, mu_error *error) {
     muster_group *group = hop->group;
     const mu_neighbour *neighbour = mu_group_neighbour(group, rank);
     if (neighbour->end.status != MUSTER_OK) {
@@ -108,8 +108,8 @@ muster_status mu_hop_call(mu_hop *hop, int rank, const mu_cargo *cargo, mu_error
     hop->header.group = group->id;
     hop->header.sender = group->rank;
     mu_group_header_encode(&hop->header, hop->body);
-    hop->into = (muster_tensor){.data = cargo->into, .size = cargo->into_size};
-    muster_tensor tensor = {.data = (void *)cargo->data, .size = cargo->size};
+    hop->into = (muster_tensor){.data = load->into, .size = load->into_size};
+    muster_tensor tensor = {.data = (void *)load->data, .size = load->size};
     muster_message message = {.body = hop->body,
                               .body_size = sizeof hop->body,
                               .tensors = &tensor,
@@ -125,8 +125,8 @@ muster_status mu_hop_call(mu_hop *hop, int rank, const mu_cargo *cargo, mu_error
                                                            .callback = on_complete,
                                                            .callback_context = hop,
                                                            .callback_inline = true},
-                         .flags = MU_FLAG_NESTED | (cargo->one_way ? MU_FLAG_ONE_WAY : 0),
-                         .timeout = cargo->timeout ? cargo->timeout : MU_NEVER};
+                         .flags = MU_FLAG_NESTED | (load->one_way ? MU_FLAG_ONE_WAY : 0),
+                         .timeout = load->timeout ? load->timeout : MU_NEVER};
     mu_call *call = mu_call_new(group->core, &plan, &message, error);
     if (!call)
         return error->status;
@@ -134,9 +134,9 @@ muster_status mu_hop_call(mu_hop *hop, int rank, const mu_cargo *cargo, mu_error
     if (status == MUSTER_OK) {
         hop->neighbour = rank;
         hop->call = call; /* which lives until its callback has returned */
-        if (cargo->block) {
-            call->outgoing->copy = *cargo->block;
-            *cargo->block = (mu_block){0};
+        if (load->block) {
+            call->outgoing->copy = *load->block;
+            *load->block = (mu_block){0};
         }
     }
     mu_call_unref(call);

@@ -37,7 +37,7 @@ struct mu_hop {
 };
 
 /* What a call carries, and where its reply lands. */
-typedef struct mu_cargo {
+typedef struct mu_load {
     const void *data; /* lent until the reply comes */
     size_t size;
     mu_block *block; /* if `data` lies in this, it is taken, and freed once it has been sent */
@@ -45,7 +45,7 @@ typedef struct mu_cargo {
     size_t into_size;
     mu_time timeout; /* 0 for none */
     bool one_way;
-} mu_cargo;
+} mu_load;
 
 /* Makes a hop in `hops`. NULL without memory. */
 mu_hop *mu_hop_new(muster_group *group, const mu_group_header *header);
@@ -57,7 +57,7 @@ void mu_hop_take(mu_hop *hop);
 void mu_hop_settle(mu_hop *hop);
 
 /* Calls a neighbour with the hop's header. If this fails the hop is as it was. */
-muster_status mu_hop_call(mu_hop *hop, int rank, const mu_cargo *cargo, mu_error *error);
+muster_status mu_hop_call(mu_hop *hop, int rank, const mu_load *load, mu_error *error);
 
 /* Answers the request, with a copy of the data or with a loan of it. May free the hop. */
 bool mu_hop_answer(mu_hop *hop, const void *data, size_t size, bool lend);

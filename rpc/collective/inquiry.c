@@ -47,7 +47,7 @@ static bool ask(mu_hop *hop, mu_time patience, void (*on_reply)(mu_hop *, const 
     hop->on_reply = on_reply;
     hop->tolerates_failure = true;
     return mu_hop_call(hop, awaited_rank(mu_group_current(hop->group)),
-                       &(mu_cargo){.timeout = patience}, &ignored) == MUSTER_OK;
+                       &(mu_load){.timeout = patience}, &ignored) == MUSTER_OK;
 }
 
 /* Being asked. */

@@ -96,15 +96,15 @@ static void on_reply(mu_hop *hop, const mu_call *call) {
     }
 }
 
-static bool send_on(const mu_collective *collective, mu_hop *hop, slice piece, mu_cargo cargo) {
+static bool send_on(const mu_collective *collective, mu_hop *hop, slice piece, mu_load load) {
     const muster_group *group = collective->group;
     if (replies_carry(&collective->terms)) {
-        cargo.into = collective->output + piece.output_offset;
-        cargo.into_size = piece.size;
+        load.into = collective->output + piece.output_offset;
+        load.into_size = piece.size;
     }
     hop->on_reply = on_reply;
     mu_error error;
-    return mu_hop_call(hop, mu_rank_after(group->rank, group->size), &cargo, &error) == MUSTER_OK ||
+    return mu_hop_call(hop, mu_rank_after(group->rank, group->size), &load, &error) == MUSTER_OK ||
            mu_hop_fail(hop, &error);
 }
 
@@ -124,10 +124,10 @@ static bool launch(mu_collective *collective) {
     collective->next_piece += collective->stride;
     collective->window--;
     slice piece = locate(collective, header.number);
-    mu_cargo cargo = {0};
+    mu_load load = {0};
     if (calls_carry(&collective->terms))
-        cargo = (mu_cargo){.data = collective->input + piece.offset, .size = piece.size};
-    return send_on(collective, hop, piece, cargo);
+        load = (mu_load){.data = collective->input + piece.offset, .size = piece.size};
+    return send_on(collective, hop, piece, load);
 }
 
 /* A gather's own part is copied a piece at a time, so that the lock is never held for long. */
@@ -174,7 +174,7 @@ static bool receive(mu_collective *collective, mu_hop *hop) {
         mu_combine(terms->dtype, terms->reduction, 1, data, data, collective->input + piece.offset,
                    size);
     return send_on(collective, hop, piece,
-                   (mu_cargo){.data = data, .size = size, .block = &parcel->data});
+                   (mu_load){.data = data, .size = size, .block = &parcel->data});
 }
 
 bool mu_circling_advance(mu_collective *collective) {

@@ -123,7 +123,7 @@ static bool call_parent(mu_collective *collective, mu_block *block, size_t size)
         return mu_group_starve(group, collective->sequence);
     hop->on_reply = on_reply;
     if (mu_hop_call(hop, mu_tree_parent(group->rank),
-                    &(mu_cargo){.data = block->bytes, .size = size, .block = block},
+                    &(mu_load){.data = block->bytes, .size = size, .block = block},
                     &error) != MUSTER_OK)
         return mu_hop_fail(hop, &error);
     collective->stage = MU_COLLECTIVE_AGREEING;
