@@ -416,8 +416,10 @@ void mu_request_cancel(mu_peer *peer, uint64_t id, muster_status why) {
 }
 
 /* A call that has arrived needs nothing more of its caller, if it is one-way or others may hold its
- * result. */
+ * result. But one that waits for its subject may be waiting for a call that was lost with it. */
 static bool stands_alone(const mu_request *request) {
+    if (request->subject && request->stage == MU_REQUEST_QUEUED)
+        return false;
     return ((request->flags & MU_FLAG_ONE_WAY) || request->result) &&
            request->core->state != MU_CORE_STOPPED && request->stage != MU_REQUEST_ARRIVING &&
            request->stage != MU_REQUEST_RETURNED;
