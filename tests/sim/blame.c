@@ -11,7 +11,7 @@ static bool is_stalled(const sim_worker *worker) {
            sim_harm.troubled_until[worker->host.slot][SIM_STORE_SLOT];
 }
 
-static bool is_suspect(const sim_worker *worker) {
+bool sim_blame_is_suspect(const sim_worker *worker) {
     for (const sim_worker *each = worker; each; each = each->predecessor)
         if (each->suspect && (each == worker || is_stalled(worker)))
             return true;
@@ -24,7 +24,7 @@ bool sim_blame_fits_slot(muster_status status, int slot) {
         bool spoke = worker->host.state == SIM_RUNNING;
         bool gave_up = worker->aborted || worker->core.join.error.status != MUSTER_OK;
         if (status == MUSTER_DIED
-                ? gave_up || is_suspect(worker)
+                ? gave_up || sim_blame_is_suspect(worker)
                 : (gave_up && spoke) || (worker->stage >= SIM_DEPARTING && worker->leaves) ||
                       worker->core.departure.released)
             return true;
@@ -46,8 +46,9 @@ bool sim_blame_fits_text(muster_status status, const char *text) {
 
 bool sim_blame_fits_self(muster_status status, const sim_worker *worker) {
     if (status == MUSTER_SHUT_DOWN)
-        return worker->aborted || is_suspect(worker);
-    return (status == MUSTER_STORE_LOST || status == MUSTER_EXPELLED) && is_suspect(worker);
+        return worker->aborted || sim_blame_is_suspect(worker);
+    return (status == MUSTER_STORE_LOST || status == MUSTER_EXPELLED) &&
+           sim_blame_is_suspect(worker);
 }
 
 static bool names_callee(const sim_call *call, const char *detail) {
@@ -65,9 +66,9 @@ static bool pools_are_tight(void) {
  * third may have filled a small pool for as long as a dial waits. */
 static bool lost_touch(const sim_call *call) {
     mu_time troubled_until = sim_harm.troubled_until[call->caller->host.slot][call->slot];
-    if (call->started <= troubled_until || is_suspect(call->caller))
+    if (call->started <= troubled_until || sim_blame_is_suspect(call->caller))
         return true;
-    sim_slot_each(callee, call->slot) if (is_suspect(callee)) return true;
+    sim_slot_each(callee, call->slot) if (sim_blame_is_suspect(callee)) return true;
     return sim_harm.long_silence && pools_are_tight();
 }
 
@@ -162,6 +163,7 @@ bool sim_blame_explains_call(const sim_call *call, const char *detail) {
 bool sim_blame_excuses_stray(const sim_call *call) {
     const sim_worker *caller = call->caller;
     bool given_up = call->completed && lost_touch(call);
-    return caller->aborted || caller->core.join.error.status != MUSTER_OK || is_suspect(caller) ||
-           (call->ran_at && is_suspect(call->ran_at)) || given_up;
+    return caller->aborted || caller->core.join.error.status != MUSTER_OK ||
+           sim_blame_is_suspect(caller) || (call->ran_at && sim_blame_is_suspect(call->ran_at)) ||
+           given_up;
 }

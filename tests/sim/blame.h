@@ -18,4 +18,7 @@ bool sim_blame_fits_self(muster_status status, const sim_worker *worker);
 /* Whether a fault may have cut this call's request off from its caller. */
 bool sim_blame_excuses_stray(const sim_call *call);
 
+/* Whether the store may have taken the worker for dead, or be lost to it. */
+bool sim_blame_is_suspect(const sim_worker *worker);
+
 #endif

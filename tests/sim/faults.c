@@ -14,6 +14,7 @@ typedef struct fault {
     void (*strike)(sim_worker *victim);
     int victim_slot, trigger_slot;
     sim_stage trigger_stage;
+    bool ambushes; /* a worker that has just sent a reference, instead */
     bool triggered;
 } fault;
 
@@ -191,18 +192,29 @@ void sim_faults_plan(void) {
         self->trigger_stage = sim_chance(8)    ? SIM_JOINING
                               : sim_chance(75) ? SIM_WORKING
                                                : SIM_DEPARTING;
+        self->ambushes = sim_plan.objects && sim_chance(60);
     }
 }
 
 void sim_faults_reach(const sim_worker *worker) {
     for (fault *self = faults; self < faults + MAX_FAULTS; self++) {
-        if (!self->strike || self->triggered || self->trigger_slot != worker->host.slot ||
-            self->trigger_stage != worker->stage)
+        if (!self->strike || self->triggered || self->ambushes ||
+            self->trigger_slot != worker->host.slot || self->trigger_stage != worker->stage)
             continue;
         self->triggered = true;
         mu_time delay = sim_about(3 * (sim_plan.latency + sim_plan.lag));
         if (sim_chance(70))
             delay += sim_about(soon());
         mu_timer_start(&sim.agenda, &self->timer, delay);
+    }
+}
+
+void sim_faults_ambush(const sim_worker *sender, int receiver_slot) {
+    for (fault *self = faults; self < faults + MAX_FAULTS; self++) {
+        if (!self->ambushes || self->triggered || !sim_chance(30))
+            continue;
+        self->triggered = true;
+        self->victim_slot = sim_chance(70) ? sender->host.slot : receiver_slot;
+        mu_timer_start(&sim.agenda, &self->timer, sim_about(3 * (sim_plan.latency + sim_plan.lag)));
     }
 }

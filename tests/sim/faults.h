@@ -19,4 +19,7 @@ extern sim_damage sim_harm;
 void sim_faults_plan(void);
 void sim_faults_reach(const sim_worker *worker);
 
+/* A reference is on its way, which sets off some faults instead. */
+void sim_faults_ambush(const sim_worker *sender, int receiver_slot);
+
 #endif

@@ -9,7 +9,7 @@
 
 #define REPLY_KEYS ((uint64_t)1 << 32)
 
-static void reply(mu_request *request, const muster_message *message, sim_loan *loan) {
+void sim_handler_reply(mu_request *request, const muster_message *message, sim_loan *loan) {
     mu_error error;
     mu_outgoing *outgoing = mu_request_prepare(request, message, &error);
     if (outgoing && outgoing->copy.bytes)
@@ -36,7 +36,7 @@ static void answer(sim_call *call) {
         mu_request_fail(request, MUSTER_HANDLER_FAILED, (int)call->id, text);
     } else if (sim_chance(30)) {
         call->reply = call->letter;
-        reply(request, &request->parcel.message, NULL);
+        sim_handler_reply(request, &request->parcel.message, NULL);
     } else {
         sim_envelope envelope;
         call->reply = sim_letter_draw(REPLY_KEYS + call->id);
@@ -44,7 +44,7 @@ static void answer(sim_call *call) {
         envelope.message.release_context = envelope.loan;
         if (sim_chance(50))
             envelope.message.release = sim_loan_expect_release(envelope.loan);
-        reply(request, &envelope.message, envelope.loan);
+        sim_handler_reply(request, &envelope.message, envelope.loan);
     }
 }
 

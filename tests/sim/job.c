@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "rpc/core/pipe.h"
+#include "tests/sim/census.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/ledger.h"
 #include "tests/sim/network.h"
@@ -70,6 +71,7 @@ void sim_job_run(uint64_t seed, sim_fault_mode mode) {
     sim_plan_draw(mode);
     sim_network_init();
     sim_ledger_init();
+    sim_census_init();
     sim_faults_plan();
     sim_store_start();
     memset(sim_workers, 0, sizeof sim_workers);
@@ -83,6 +85,7 @@ void sim_job_run(uint64_t seed, sim_fault_mode mode) {
 
     sim_store_stop();
     sim_ledger_close();
+    sim_census_close();
     sim_require(!sim_loan_releases_due(), "release once", "%ld releases never ran",
                 sim_loan_releases_due());
     sim_run_end();

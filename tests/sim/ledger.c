@@ -52,12 +52,16 @@ sim_call *sim_ledger_open(sim_thread *thread, int slot, sim_function function, s
         thread->worker->asked_at[slot] = sim_now();
     call->asked_at = thread->worker->asked_at[slot];
     call->held = core->departure.holding;
-    called[thread->worker->host.slot] |= sim_slot_bit(slot);
+    sim_ledger_introduce(thread->worker->host.slot, slot);
     return call;
 }
 
 sim_call *sim_ledger_find(uint64_t id) {
     return id && id <= call_count ? calls[id - 1] : NULL;
+}
+
+void sim_ledger_introduce(int a, int b) {
+    called[a] |= sim_slot_bit(b);
 }
 
 bool sim_ledger_have_talked(int a, int b) {

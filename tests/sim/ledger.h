@@ -73,6 +73,10 @@ sim_call *sim_ledger_open(sim_thread *thread, int slot, sim_function function, s
 
 /* NULL for an id that was never given out. */
 sim_call *sim_ledger_find(uint64_t id);
+
+/* Two slots may have a pipe once one has called the other, or been sent a reference to its object.
+ */
+void sim_ledger_introduce(int a, int b);
 bool sim_ledger_have_talked(int a, int b);
 
 /* For messages; valid until the next use. */

@@ -68,6 +68,7 @@ static void draw_workload(sim_scenario *plan) {
     plan->late_percent = (int)sim_pick(0, 30, 90);
     plan->watch_percent = plan->quiet ? 0 : (int)sim_pick(0, 0, 0, 40);
     plan->flood = !plan->quiet && sim_chance(4);
+    plan->objects = plan->quiet || sim_chance(60) ? 0 : plan->size > 6 ? 1 : (int)sim_pick(1, 2, 4);
 }
 
 void sim_plan_draw(sim_fault_mode mode) {

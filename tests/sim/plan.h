@@ -59,6 +59,7 @@ typedef struct sim_scenario {
     int nest_percent, serial_percent, defer_percent, large_percent, deadline_percent,
         cancel_percent, mistake_percent, late_percent, watch_percent;
     bool flood;
+    int objects; /* that each worker starts with a reference to */
 } sim_scenario;
 
 extern sim_scenario sim_plan;

@@ -40,6 +40,10 @@ struct sim_thread {
     sim_step after_calls;
 
     sim_call *subject; /* the call that it serves */
+
+    /* For holder.c. */
+    struct sim_handle *handle;
+    mu_request *request;
 };
 
 /* The thread whose task is being started, for a handler or callback to give it a next step. Without

@@ -4,8 +4,10 @@
 
 #include "store/client.h"
 #include "tests/sim/caller.h"
+#include "tests/sim/census.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/handler.h"
+#include "tests/sim/holder.h"
 #include "tests/sim/membership.h"
 #include "tests/sim/network.h"
 
@@ -75,7 +77,7 @@ static void meet(sim_thread *main) {
     sim_worker *worker = main->worker;
     if (worker->barriers_reached == sim_plan.barrier_count || worker->predecessor ||
         worker->leaves || worker->core.state == MU_CORE_STOPPED) {
-        sim_thread_sleep(main, sim_about(sim_plan.pace), depart);
+        sim_holder_linger(main, depart);
         return;
     }
     uint64_t party = sim_plan.barriers[worker->barriers_reached++];
@@ -115,6 +117,7 @@ static void on_joined(sim_thread *main) {
         sim_membership_watch(worker);
     if (sim_plan.flood && worker->host.slot < 2 && (!worker->host.slot || sim_chance(30)))
         sim_caller_spawn_flood(worker);
+    sim_holder_spawn(worker);
     work(main);
 }
 
@@ -170,6 +173,7 @@ static void destroy(sim_worker *worker) {
     if (worker->store)
         worker->store->ops->free(worker->store);
     mu_core_destroy(core);
+    sim_census_free_hoard(worker);
     worker->stage = SIM_GONE;
     sim_require(!core->busy && !core->calls_alive && !core->pool.count &&
                     !core->counters.pipes_open && mu_list_empty(&worker->host.links) &&
@@ -211,7 +215,9 @@ void sim_worker_start(int slot, mu_time delay) {
                                                 .scheduler = &worker->scheduler,
                                                 .settings = &worker->settings,
                                                 .token = &sim_token,
-                                                .random = sim_random_bytes});
+                                                .random = sim_random_bytes,
+                                                .open_references = sim_holder_open});
+    sim_holder_register(worker);
     sim_handler_register(worker);
     sim_thread_sleep(sim_thread_new(worker), delay, connect_to_store);
 }

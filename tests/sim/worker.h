@@ -32,6 +32,7 @@ typedef struct sim_worker {
     mu_barrier barrier;
     int barriers_reached;
     mu_store_operation watch;
+    mu_time lingering_since;
     bool leaves; /* and does not shut down */
 
     /* What has happened to it, by which failures are judged. */
