@@ -45,7 +45,8 @@ int mu_command_next_flag(const mu_command *command, int argc, char **argv) {
         mu_command_refuse(command, "%s needs a value", argv[optind - 1]);
     if (code == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
         mu_command_refuse(command, "unknown flag -%c", optopt);
-    if (code == '?')
-        mu_command_refuse(command, "unknown flag %s", argv[optind - 1]);
+    if (code == '?') /* The value is not repeated, since it may hold a password. */
+        mu_command_refuse(command, optopt ? "%.*s takes no value" : "unknown flag %.*s",
+                          (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
     return code;
 }

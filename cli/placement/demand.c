@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "../allocate.h"
 
@@ -81,4 +82,11 @@ const char *mu_amount_format(mu_amount amount, char text[32]) {
         size--;
     text[size - (text[size - 1] == '.')] = '\0';
     return text;
+}
+
+mu_host *mu_demand_host(const mu_demand *demand, const char *name) {
+    for (int i = 0; i < demand->host_count; i++)
+        if (!strcasecmp(demand->hosts[i].name, name))
+            return &demand->hosts[i];
+    return NULL;
 }

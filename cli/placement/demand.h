@@ -55,6 +55,9 @@ void mu_demand_release(mu_demand *demand);
 /* The workers of one replica. */
 int mu_demand_world_size(const mu_demand *demand);
 
+/* The host of this name, in any case, or NULL. */
+mu_host *mu_demand_host(const mu_demand *demand, const char *name);
+
 /* Appends a device. NULL spells it as its index. */
 void mu_host_add_gpu(mu_host *host, const char *spelling);
 void mu_host_release(mu_host *host);

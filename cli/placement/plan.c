@@ -1,12 +1,11 @@
 /* `muster plan`: prints the seats that `muster run` would give out, and starts nothing. */
 #include <stdio.h>
-#include <string.h>
 
 #include <cJSON.h>
 
 #include "../allocate.h"
+#include "../run/flags.h"
 #include "../text.h"
-#include "flags.h"
 #include "placement.h"
 
 enum {
@@ -116,73 +115,36 @@ static void print_json(const mu_placement *placement) {
     puts("\n]");
 }
 
-/* This command's flags, then all of `muster run`'s. The caller frees them. */
-static struct option *join_flags(void) {
-    const struct option *sources[] = {mu_plan_command.long_flags, mu_run_command.long_flags};
-    struct option *joined = NULL;
-    size_t count = 0;
-    for (int i = 0; i < 2; i++) {
-        for (const struct option *flag = sources[i]; flag->name; flag++) {
-            joined = mu_or_exit(reallocarray(joined, count + 2, sizeof *joined));
-            joined[count++] = *flag;
-            joined[count] = (struct option){0};
-        }
+/* As in `muster run`, plain workers are named for their ranks. */
+static void count_from_first_rank(mu_order *order) {
+    for (int i = 0; order->first_rank > 0 && i < order->placement.seat_count; i++) {
+        order->placement.seats[i].rank += order->first_rank;
+        order->placement.seats[i].index += mu_order_has_roles(order) ? 0 : order->first_rank;
     }
-    return joined;
-}
-
-static bool is_run_flag(int code, const char *name) {
-    const struct option *flag = mu_run_command.long_flags;
-    while (flag->name && flag->val != code)
-        flag++;
-    return flag->name && !strcmp(flag->name, name);
-}
-
-typedef struct wishes {
-    mu_placement_flags placement;
-    int first_rank;
-    bool json;
-} wishes;
-
-static void parse_flags(wishes *wanted, int argc, char **argv) {
-    static mu_command command; /* static, since a bad flag exits with its table still in use */
-    command = mu_plan_command;
-    command.long_flags = join_flags();
-    for (int flag; (flag = mu_command_next_flag(&command, argc, argv)) != -1;) {
-        if (flag == FLAG_JSON)
-            wanted->json = true;
-        else if (!is_run_flag(flag, "first-rank"))
-            mu_placement_flags_take(&wanted->placement, flag, optarg);
-        else if (!mu_count_parse(optarg, 0, MU_MAX_SEATS - 1, &wanted->first_rank))
-            mu_command_refuse(&command,
-                              "--first-rank: \"%s\" is not valid; use a whole number from 0 to %d",
-                              optarg, MU_MAX_SEATS - 1);
-    }
-    free((void *)command.long_flags);
 }
 
 static int plan_main(int argc, char **argv) {
-    wishes wanted = {.placement.command = &mu_plan_command};
-    parse_flags(&wanted, argc, argv);
-    mu_demand demand;
-    mu_placement_flags_settle(&wanted.placement, &demand);
-    mu_placement placement;
+    mu_order order = {.first_rank = MU_ANY_RANK};
+    mu_run_flags flags = MU_RUN_FLAGS(&mu_plan_command);
+    bool json = false;
+    for (int flag; (flag = mu_command_next_flag(&mu_plan_command, argc, argv)) != -1;) {
+        if (flag == FLAG_JSON)
+            json = true;
+        else
+            mu_run_flags_take(&flags, &order, flag, optarg);
+    }
+    mu_run_flags_settle(&flags, &order);
     mu_refusal refusal;
-    int status = EXIT_SUCCESS;
-    if (mu_place(&demand, &placement, &refusal)) {
-        /* As in `muster run`, plain workers are named for their ranks. */
-        bool plain = demand.role_count == 1 && !strcmp(demand.roles[0].name, "worker");
-        for (int i = 0; i < placement.seat_count; i++) {
-            placement.seats[i].rank += wanted.first_rank;
-            placement.seats[i].index += plain ? wanted.first_rank : 0;
-        }
-        (wanted.json ? print_json : print_table)(&placement);
-        status = mu_text_finish(status);
+    int status;
+    if (mu_place(&order.demand, &order.placement, &refusal)) {
+        count_from_first_rank(&order);
+        (json ? print_json : print_table)(&order.placement);
+        status = mu_text_finish(EXIT_SUCCESS);
     } else {
         status = mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
     }
-    mu_placement_release(&placement);
-    mu_demand_release(&demand);
+    mu_placement_release(&order.placement);
+    mu_demand_release(&order.demand);
     return status;
 }
 
@@ -191,14 +153,14 @@ const mu_command mu_plan_command = {
     .arguments = "[--json] (-n N | --role NAME:COUNT[,...])... [FLAGS] [[--] PROGRAM...]",
     .summary = "Show where each worker of a job would run",
     .details =
-        "Starts nothing. Takes any `muster run` command line, and passes over the program and the\n"
-        "flags that do not bear on placement. What cannot fit is refused, with status 2.\n\n"
+        "Starts nothing. Takes any `muster run` command line, and passes over the program, the\n"
+        "store and the job's name. Bad flags, and what cannot fit, are refused with status 2.\n\n"
         "  --json            print an array of {replica, name, rank, host, local_rank, "
         "gpus}\n" MU_PLACEMENT_HELP,
     .example = "muster plan -H a:8:2,b:8:2 --role learner:8,gpus=0.5 --role actor:8",
     .short_flags = "+:h" MU_PLACEMENT_SHORT_FLAGS,
     .long_flags = (const struct option[]){{"json", no_argument, NULL, FLAG_JSON},
-                                          MU_PLACEMENT_LONG_FLAGS,
+                                          MU_RUN_LONG_FLAGS,
                                           {"help", no_argument, NULL, 'h'},
                                           {0}},
     .main = plan_main,

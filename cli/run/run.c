@@ -6,80 +6,26 @@
 
 #include "../command.h"
 #include "../environment.h"
-#include "../placement/flags.h"
 #include "../placement/machine.h"
 #include "../text.h"
+#include "flags.h"
 #include "launch.h"
 #include "logs.h"
 #include "program.h"
 #include "site.h"
 
 enum {
-    DEFAULT_GRACE_S = 5,
-    MAX_RESTARTS = 1000000,
+    DEFAULT_GRACE_S = 5
 };
 
-/* What the flags say beside the order, and room for what the variables say. */
-typedef struct run_flags {
-    bool elastic;
+/* Room for what the variables and the outer launcher say. */
+typedef struct surroundings {
     mu_site site;
     char store[2 * PATH_MAX];
     char job[2 * MUSTER_MAX_NAME];
-} run_flags;
+} surroundings;
 
 #define REFUSE(...) mu_command_refuse(&mu_run_command, __VA_ARGS__)
-
-static int parse_number(const char *flag, const char *text, int least, int most) {
-    int number;
-    if (!mu_count_parse(text, least, most, &number))
-        REFUSE("%s: \"%s\" is not valid; use a whole number from %d to %d", flag, text, least,
-               most);
-    return number;
-}
-
-static mu_on_failure parse_on_failure(const char *text) {
-    if (!strcmp(text, "stop"))
-        return MU_FAILURE_STOPS;
-    if (!strcmp(text, "continue"))
-        return MU_FAILURE_CONTINUES;
-    REFUSE("--on-failure: \"%s\" is not valid; use stop or continue", text);
-}
-
-static mu_labelling parse_labelling(const char *text) {
-    static const char *const words[] = {
-        [MU_LABEL_AUTO] = "auto", [MU_LABEL_ALWAYS] = "always", [MU_LABEL_NEVER] = "never"};
-    for (mu_labelling labelling = MU_LABEL_AUTO; labelling <= MU_LABEL_NEVER; labelling++)
-        if (!strcmp(text, words[labelling]))
-            return labelling;
-    REFUSE("--label: \"%s\" is not valid; use always, never or auto", text);
-}
-
-static void take_flag(mu_order *order, run_flags *flags, int flag) {
-    if (flag == 'w')
-        order->world_size = parse_number("--world-size", optarg, 1, MU_MAX_WORKERS);
-    else if (flag == 'r')
-        order->first_rank = parse_number("--first-rank", optarg, 0, MU_MAX_WORKERS - 1);
-    else if (flag == 'f')
-        order->on_failure = parse_on_failure(optarg);
-    else if (flag == 'm')
-        order->max_restarts = parse_number("--max-restarts", optarg, 0, MAX_RESTARTS);
-    else if (flag == 'e')
-        flags->elastic = true;
-    else if (flag == 'o')
-        flags->site.name = optarg;
-    else if (flag == 'i')
-        flags->site.rank = parse_number("--host-rank", optarg, 0, MU_MAX_WORKERS);
-    else if (flag == 's')
-        order->store = optarg;
-    else if (flag == 'j')
-        order->job = optarg;
-    else if (flag == 'l')
-        order->labelling = parse_labelling(optarg);
-    else if (flag == 'd' && !*(order->log_folder = optarg))
-        REFUSE("--log-dir: the folder's name is empty");
-    else if (flag == 'g' && muster_parse_duration(optarg, &order->grace) != MUSTER_OK)
-        REFUSE("--grace: %s", muster_last_error()->message);
-}
 
 static void check_commands(const mu_order *order) {
     const mu_role *lacking = NULL;
@@ -94,37 +40,17 @@ static void check_commands(const mu_order *order) {
         REFUSE("every role has a --command, so no worker would run \"%s\"", *order->arguments);
 }
 
-static void parse_flags(mu_order *order, run_flags *flags, int argc, char **argv) {
-    mu_placement_flags placement = {.command = &mu_run_command};
-    for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;)
-        if (!mu_placement_flags_take(&placement, flag, optarg))
-            take_flag(order, flags, flag);
-    order->arguments = argv + optind;
-    if (!placement.role_count)
-        REFUSE("the number of workers is missing; give -n N or --role NAME:COUNT before the "
-               "program");
-    mu_placement_flags_settle(&placement, &order->demand);
-    check_commands(order);
-}
-
 static void settle_size(mu_order *order, bool elastic) {
-    if (elastic && order->world_size)
-        REFUSE("an elastic job has no fixed size; give --elastic or --world-size, not both");
-    if ((elastic || order->world_size || order->first_rank != MU_ANY_RANK) &&
-        (order->demand.replicas > 1 || mu_order_spans_hosts(order)))
-        REFUSE("a plan of several hosts or replicas gives every rank itself, so it goes without "
-               "--elastic, --world-size and --first-rank");
     if (!order->on_failure)
         order->on_failure = elastic ? MU_FAILURE_CONTINUES : MU_FAILURE_STOPS;
     if (elastic)
         return;
     int count = order->placement.world_size;
+    if (!order->world_size && order->first_rank > 0)
+        REFUSE("rank %d does not fit in a world size of %d; give the whole job's --world-size",
+               order->first_rank + count - 1, count);
     if (!order->world_size)
         order->world_size = count;
-    int last = (order->first_rank == MU_ANY_RANK ? 0 : order->first_rank) + count - 1;
-    if (last >= order->world_size)
-        REFUSE("rank %d does not fit in a world size of %d; give the whole job's --world-size",
-               last, order->world_size);
     if (count < order->world_size && (!order->store || !order->job))
         REFUSE("these are %d of %d workers; give --store and --job, so that they meet the others",
                count, order->world_size);
@@ -173,21 +99,18 @@ static void check_this_host(mu_order *order) {
     }
 }
 
-static int settle(mu_order *order, run_flags *flags) {
+static int settle(mu_order *order, bool elastic, surroundings *around) {
     mu_refusal refusal;
     if (!mu_place(&order->demand, &order->placement, &refusal))
         return mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
-    muster_switch variable = MUSTER_AUTO;
-    if (!flags->elastic && !order->world_size && mu_variable_switch("MUSTER_ELASTIC", &variable))
-        return MU_EXIT_USAGE;
     if (!order->store)
-        order->store = mu_variable("MUSTER_STORE", flags->store, sizeof flags->store);
+        order->store = mu_variable("MUSTER_STORE", around->store, sizeof around->store);
     if (!order->job)
-        order->job = mu_variable("MUSTER_JOB", flags->job, sizeof flags->job);
-    settle_size(order, flags->elastic || variable == MUSTER_ON);
-    mu_site_settle(&flags->site, order);
+        order->job = mu_variable("MUSTER_JOB", around->job, sizeof around->job);
+    settle_size(order, elastic);
+    mu_site_settle(&around->site, order);
     if (!order->job)
-        order->job = make_job_id(flags->job, sizeof flags->job);
+        order->job = make_job_id(around->job, sizeof around->job);
     check_job_name(order);
     check_this_host(order);
     return mu_order_spans_hosts(order) ? 0 : order->obstacle_status;
@@ -195,9 +118,14 @@ static int settle(mu_order *order, run_flags *flags) {
 
 static int run_main(int argc, char **argv) {
     mu_order order = {.first_rank = MU_ANY_RANK, .grace = DEFAULT_GRACE_S};
-    run_flags flags = {.site.rank = MU_ANY_RANK};
-    parse_flags(&order, &flags, argc, argv);
-    int status = settle(&order, &flags);
+    mu_run_flags flags = MU_RUN_FLAGS(&mu_run_command);
+    for (int flag; (flag = mu_command_next_flag(&mu_run_command, argc, argv)) != -1;)
+        mu_run_flags_take(&flags, &order, flag, optarg);
+    order.arguments = argv + optind;
+    mu_run_flags_settle(&flags, &order);
+    check_commands(&order);
+    surroundings around = {0};
+    int status = settle(&order, flags.elastic, &around);
     if (!status)
         status = mu_launch(&order);
     mu_placement_release(&order.placement);
@@ -236,20 +164,6 @@ const mu_command mu_run_command = {
         "  --grace DURATION  how long workers have to stop before they are killed (default: 5s)\n",
     .example = "muster run -n 4 -- build/bin/hello",
     .short_flags = "+:h" MU_PLACEMENT_SHORT_FLAGS,
-    .long_flags = (const struct option[]){MU_PLACEMENT_LONG_FLAGS,
-                                          {"host", required_argument, NULL, 'o'},
-                                          {"host-rank", required_argument, NULL, 'i'},
-                                          {"max-restarts", required_argument, NULL, 'm'},
-                                          {"log-dir", required_argument, NULL, 'd'},
-                                          {"store", required_argument, NULL, 's'},
-                                          {"job", required_argument, NULL, 'j'},
-                                          {"on-failure", required_argument, NULL, 'f'},
-                                          {"elastic", no_argument, NULL, 'e'},
-                                          {"world-size", required_argument, NULL, 'w'},
-                                          {"first-rank", required_argument, NULL, 'r'},
-                                          {"label", required_argument, NULL, 'l'},
-                                          {"grace", required_argument, NULL, 'g'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}},
+    .long_flags = (const struct option[]){MU_RUN_LONG_FLAGS, {"help", no_argument, NULL, 'h'}, {0}},
     .main = run_main,
 };

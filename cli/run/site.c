@@ -1,7 +1,6 @@
 #include "site.h"
 
 #include <stdio.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "../command.h"
@@ -13,28 +12,6 @@
 #define DEFAULT_PORT "29600"
 #define DEFAULT_JOIN_TIMEOUT "30m"
 
-static mu_host *host_named(const mu_demand *demand, const char *name) {
-    for (int i = 0; i < demand->host_count; i++)
-        if (!strcasecmp(demand->hosts[i].name, name))
-            return &demand->hosts[i];
-    return NULL;
-}
-
-static mu_host *host_by_flag(const mu_site *site, const mu_demand *demand) {
-    if (site->name && site->rank != MU_ANY_RANK)
-        REFUSE("give --host or --host-rank, not both");
-    if (site->rank >= demand->host_count)
-        REFUSE("--host-rank: %d is past the last host, which is %d", site->rank,
-               demand->host_count - 1);
-    if (!site->name)
-        return &demand->hosts[site->rank];
-    mu_host *host = host_named(demand, site->name);
-    if (!host)
-        REFUSE("--host: \"%s\" is not among the hosts; spell it as -H or --hostfile does",
-               site->name);
-    return host;
-}
-
 /* The name comes first, since an outer launcher may number the hosts in an order of its own. */
 static mu_host *host_by_surroundings(const muster_launcher *outer, const mu_demand *demand) {
     if (outer->size > 1 && outer->size != demand->host_count)
@@ -43,10 +20,10 @@ static mu_host *host_by_surroundings(const muster_launcher *outer, const mu_dema
                outer->name, outer->size, demand->host_count);
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, sizeof name - 1);
-    mu_host *host = host_named(demand, name);
+    mu_host *host = mu_demand_host(demand, name);
     name[strcspn(name, ".")] = '\0';
     if (!host)
-        host = host_named(demand, name);
+        host = mu_demand_host(demand, name);
     if (outer->size > 1 && (!host || outer->local_size > 1))
         return &demand->hosts[outer->rank];
     if (!host)
@@ -85,14 +62,14 @@ static void settle_store(mu_site *site, mu_order *order) {
 
 void mu_site_settle(mu_site *site, mu_order *order) {
     const mu_demand *demand = &order->demand;
-    bool is_told = site->name || site->rank != MU_ANY_RANK;
-    order->host = is_told ? host_by_flag(site, demand) : demand->hosts;
-    if (!mu_order_spans_hosts(order))
+    if (!mu_order_spans_hosts(order)) {
+        order->host = demand->hosts;
         return;
+    }
 
     if (muster_launcher_read(&site->outer) != MUSTER_OK)
         REFUSE("%s", muster_last_error()->message);
-    if (!is_told)
+    if (!order->host)
         order->host = host_by_surroundings(&site->outer, demand);
     settle_store(site, order);
     if (!order->job)

@@ -6,16 +6,13 @@
 
 #include "order.h"
 
-/* Its owner sets the first two fields, and keeps it for as long as the order. */
+/* Its owner keeps it for as long as the order. */
 typedef struct mu_site {
-    const char *name; /* --host, or NULL */
-    int rank;         /* --host-rank, or MU_ANY_RANK */
-
     muster_launcher outer;
     char store[320];
 } mu_site;
 
-/* Sets the order's host and, across hosts, its job and store where it has none. A mistake exits
+/* Sets the order's host and, across hosts, its job and store, where it has none. A mistake exits
  * with MU_EXIT_USAGE. */
 void mu_site_settle(mu_site *site, mu_order *order);
 
