@@ -31,11 +31,14 @@ static void name_culprit(mu_replica *replica) {
 
 static void on_deadline(uv_timer_t *timer) {
     mu_replica *replica = timer->data;
-    if (replica->state == MU_REPLICA_SETTLING) {
-        name_culprit(replica);
-    } else {
+    if (replica->state != MU_REPLICA_SETTLING) {
         replica->state = MU_REPLICA_KILLED;
         mu_replicas_kill(replica->replicas, replica->number);
+    } else if (++replica->rounds < MU_SETTLE_ROUNDS &&
+               mu_workers_have_dying(replica->replicas->workers, replica->number)) {
+        enter(replica, MU_REPLICA_SETTLING, MU_SETTLE_MS);
+    } else {
+        name_culprit(replica);
     }
 }
 
@@ -58,6 +61,7 @@ bool mu_replicas_fail(mu_replicas *replicas, int number, const mu_failure *failu
         replica->number = number;
         uv_timer_init(replicas->workers->sweep.loop, &replica->deadline);
         replica->deadline.data = replica;
+        mu_workers_note_dying(replicas->workers, number);
         enter(replica, MU_REPLICA_SETTLING, MU_SETTLE_MS);
         mu_workers_withdraw(replicas->workers, number);
     }

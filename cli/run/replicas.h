@@ -8,7 +8,8 @@
 #include "blame.h"
 
 enum {
-    MU_SETTLE_MS = 50
+    MU_SETTLE_MS = 50,
+    MU_SETTLE_ROUNDS = 200, /* at most, while a worker that was dying has yet to end */
 };
 
 typedef enum mu_replica_state {
@@ -24,6 +25,7 @@ typedef struct mu_replica {
     int number;
     mu_replica_state state;
     mu_failure suspect;
+    int rounds;          /* of settling */
     uv_timer_t deadline; /* of the state */
 } mu_replica;
 

@@ -1,33 +1,18 @@
 #include "strays.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "process.h"
 
 /* NULL if there is no child, which spares most jobs the walk over every process. */
 static DIR *open_processes(void) {
     siginfo_t child;
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 ? NULL : opendir("/proc");
-}
-
-static pid_t parent_of(pid_t pid) {
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[size > 0 ? size : 0] = '\0';
-    /* "PID (NAME) STATE PARENT ...", and the name may hold anything. */
-    const char *name_end = strrchr(text, ')');
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
 /* Returns 0 at the end, and closes the folder then. */
@@ -36,7 +21,7 @@ static pid_t next_child(DIR *processes) {
         return 0;
     for (const struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && parent_of(pid) == getpid())
+        if (pid > 0 && mu_process_parent(pid) == getpid())
             return pid;
     }
     closedir(processes);

@@ -142,10 +142,12 @@ void mu_supervisor_on_cannot_start(void *context, int status, const char *cause)
 /* Reports at once, but lets failures that came together settle the status as they do in a stop. */
 static void go_on_without(mu_supervisor *supervisor, const mu_worker *worker,
                           const mu_failure *failure) {
-    if (!supervisor->failed_at)
+    if (!supervisor->failed_at) {
         supervisor->failed_at = failure->at;
-    if (failure->at <= supervisor->failed_at + MU_SETTLE_MS * UINT64_C(1000000) &&
-        mu_blame_consider(&supervisor->suspect, failure))
+        mu_workers_note_dying(&supervisor->workers, MU_ALL_REPLICAS);
+    }
+    bool is_soon = failure->at <= supervisor->failed_at + MU_SETTLE_MS * UINT64_C(1000000);
+    if ((is_soon || worker->was_dying) && mu_blame_consider(&supervisor->suspect, failure))
         supervisor->status = mu_blame_exit_status(failure->wait_status);
 
     const mu_workers *workers = &supervisor->workers;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "logs.h"
+#include "process.h"
 #include "program.h"
 
 enum {
@@ -174,6 +175,7 @@ static void start(mu_worker *worker) {
         return;
     }
     worker->pid = pid;
+    worker->was_dying = false;
     worker->attempt->errors.on_end = on_errors_end;
     worker->attempt->errors.context = worker;
     worker->next_in_bucket = *bucket_of(workers, pid);
@@ -224,6 +226,19 @@ void mu_workers_signal_groups(const mu_workers *workers, int replica, int number
     for (const mu_worker *worker = workers->all; worker < workers->all + workers->count; worker++)
         if (is(worker, MU_WORKER_RUNNING, replica))
             kill(getpgid(worker->pid) == worker->pid ? -worker->pid : worker->pid, number);
+}
+
+void mu_workers_note_dying(mu_workers *workers, int replica) {
+    for (mu_worker *worker = workers->all; worker < workers->all + workers->count; worker++)
+        if (is(worker, MU_WORKER_RUNNING, replica))
+            worker->was_dying = mu_process_is_dying(worker->pid);
+}
+
+bool mu_workers_have_dying(const mu_workers *workers, int replica) {
+    for (const mu_worker *worker = workers->all; worker < workers->all + workers->count; worker++)
+        if (is(worker, MU_WORKER_RUNNING, replica) && worker->was_dying)
+            return true;
+    return false;
 }
 
 mu_names mu_workers_running(const mu_workers *workers, int replica) {

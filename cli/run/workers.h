@@ -24,6 +24,7 @@ typedef struct mu_worker {
     int restarts;
     pid_t pid;
     int wait_status;
+    bool was_dying;             /* at mu_workers_note_dying() */
     uint64_t ended_at;          /* by uv_hrtime(): the first sign of its end */
     struct mu_attempt *attempt; /* the latest */
     struct mu_worker *next_in_bucket;
@@ -61,6 +62,11 @@ void mu_workers_restart(mu_worker *worker, uint64_t milliseconds);
 void mu_workers_withdraw(mu_workers *workers, int replica);
 void mu_workers_signal_groups(const mu_workers *workers, int replica, int number);
 mu_names mu_workers_running(const mu_workers *workers, int replica);
+
+/* Notes those that have failed but are yet to be reaped, and later says whether any still is. A
+ * worker that has made another fail by dying is among them, however slowly it exits. */
+void mu_workers_note_dying(mu_workers *workers, int replica);
+bool mu_workers_have_dying(const mu_workers *workers, int replica);
 
 /* Reaches the workers alone, and not their process groups. */
 void mu_workers_signal(const mu_workers *workers, int number);

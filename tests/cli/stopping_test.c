@@ -1,6 +1,9 @@
 /* Failures, signals, and what is left afterwards. */
 #include "scratch.h"
 
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
 /* Starts two workers that run `setup` and then idle, and waits until both have got that far. */
 static struct command *start_pair(const char *flags, const char *setup) {
     struct command *run = command_start(
@@ -35,6 +38,23 @@ static void a_survivor_that_saw_the_death_is_not_blamed(void **state) {
         assert_mentions(command_run(3, "muster run -n 6 $WORKER 4 3"), "muster: worker4 (", 1);
         assert_mentions(command_run(128 + SIGKILL, "muster run -n 6 $WORKER 5 -9"),
                         "muster: worker5 (", 1);
+    }
+}
+
+static void a_worker_that_is_slow_to_exit_is_blamed_all_the_same(void **state) {
+    static const char *const flags[] = {"--on-failure stop", "--on-failure continue"};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        struct command *run = start_pair(flags[i], "trap \"exit 1\" USR1");
+        pid_t survivor = command_worker(run, 0), victim = command_worker(run, 1);
+        /* The launcher cannot reap a traced child until the tracer has. */
+        if (ptrace(PTRACE_SEIZE, victim, NULL, NULL) < 0)
+            skip();
+        assert_return_code(kill(victim, SIGKILL), 0);
+        assert_return_code(waitid(P_PID, (id_t)victim, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+        command_run(0, "kill -USR1 %d; while [ -e /proc/%d ]; do sleep 0.01; done; sleep 0.2",
+                    survivor, survivor);
+        assert_int_equal(waitpid(victim, NULL, 0), victim);
+        assert_mentions(command_finish(run, 128 + SIGKILL), "muster: worker1 (", 1);
     }
 }
 
@@ -145,6 +165,7 @@ int main(void) {
         scratch_test(a_failure_stops_the_job_and_is_reported_after_its_output),
         scratch_test(a_fatal_signal_is_named),
         scratch_test(a_survivor_that_saw_the_death_is_not_blamed),
+        scratch_test(a_worker_that_is_slow_to_exit_is_blamed_all_the_same),
         scratch_test(of_like_failures_seen_together_the_first_is_blamed),
         scratch_test(a_worker_that_ignores_the_request_is_killed_after_the_grace),
         scratch_test(a_second_ctrl_c_kills_at_once),

@@ -13,6 +13,8 @@ add_dependencies(test_redis muster_redis)
 
 muster_test(redis_access SOURCES access.c LIBRARIES muster_test_support test_redis)
 
+muster_test(redis_launcher SOURCES launcher.c LIBRARIES cli_support test_redis)
+
 # These have one thread, and so no races.
 if(NOT MUSTER_SANITIZE MATCHES "thread")
   foreach(source ../store/keys.c ../store/members.c ../store/barriers.c ../store/votes.c leases.c)
