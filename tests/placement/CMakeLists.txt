@@ -5,8 +5,6 @@ list(TRANSFORM planner REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/placement/\\0.c")
 add_library(test_planner STATIC ${planner} ../../cli/command.c ../../cli/text.c)
 target_include_directories(test_planner PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_planner PUBLIC muster::muster)
-# Given two commands for one file, clang-tidy 14 loses track of va_start() in the second.
-set_target_properties(test_planner PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(test_audit STATIC audit.c)
 target_link_libraries(test_audit PUBLIC test_planner PkgConfig::CMOCKA)
