@@ -129,14 +129,15 @@ bool mu_group_starve(muster_group *group, uint64_t sequence) {
 }
 
 bool mu_group_await(const mu_collective *collective, int rank) {
-    const mu_error *end = &mu_group_neighbour(collective->group, rank)->end;
-    if (end->status == MUSTER_OK)
+    const mu_neighbour *neighbour = mu_group_neighbour(collective->group, rank);
+    if (!neighbour->gone)
         return true;
-    mu_group_break(collective->group, collective->sequence, end);
+    mu_group_break(collective->group, collective->sequence, &neighbour->end);
     return false;
 }
 
-/* A neighbour's end matters only to a collective that still needs it: it may have done its part. */
+/* A neighbour's end matters only to a collective that still needs it: it may have done its part.
+ * It takes effect in a task, behind any request in which the neighbour said why it gave up. */
 
 static void run_task(mu_task *task) {
 }
@@ -144,6 +145,8 @@ static void run_task(mu_task *task) {
 static void end_task(mu_task *task) {
     muster_group *group = mu_container(task, muster_group, task);
     group->task_posted = false;
+    for (size_t i = 0; i < group->neighbour_count; i++)
+        group->neighbours[i].gone = group->neighbours[i].end.status != MUSTER_OK;
     mu_group_advance(group);
     mu_group_unref(group);
 }
@@ -156,7 +159,7 @@ static void on_peer_end(mu_observer *observer, const mu_peer *peer, const mu_err
         if (neighbour->end.status != MUSTER_OK || strcmp(neighbour->name, peer->name) != 0)
             continue;
         neighbour->end = *why;
-        if (group->task_posted || !mu_group_current(group))
+        if (group->task_posted)
             return;
         group->task = (mu_task){.ops = &ops, .lane = MU_LANE_INLINE};
         group->task_posted = true;
@@ -209,7 +212,9 @@ void mu_group_add_neighbour(muster_group *group, int rank, const muster_worker *
     *neighbour = (mu_neighbour){.rank = rank};
     mu_name_copy(neighbour->name, worker->name);
     const mu_peer *peer = mu_peer_find(group->core, worker->name);
-    if (!peer || peer->state != MU_PEER_LIVE || peer->incarnation != worker->incarnation)
+    neighbour->gone =
+        !peer || peer->state != MU_PEER_LIVE || peer->incarnation != worker->incarnation;
+    if (neighbour->gone)
         mu_error_set(&neighbour->end, MUSTER_DIED, "worker \"%s\" (rank %d) is gone", worker->name,
                      worker->rank);
 }

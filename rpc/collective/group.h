@@ -17,7 +17,8 @@
 typedef struct mu_neighbour {
     int rank;
     mu_name name;
-    mu_error end; /* why it is gone, or MUSTER_OK */
+    mu_error end; /* why it has ended, or MUSTER_OK */
+    bool gone;    /* it has, and all that it said before has been heard */
 } mu_neighbour;
 
 typedef enum mu_collective_stage {

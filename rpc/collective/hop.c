@@ -101,7 +101,7 @@ static void on_complete(muster_future *call, void *context) {
 muster_status mu_hop_call(mu_hop *hop, int rank, const mu_load *load, mu_error *error) {
     muster_group *group = hop->group;
     const mu_neighbour *neighbour = mu_group_neighbour(group, rank);
-    if (neighbour->end.status != MUSTER_OK) {
+    if (neighbour->gone) {
         *error = neighbour->end;
         return error->status;
     }
