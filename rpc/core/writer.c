@@ -186,12 +186,22 @@ static int describe_fragment(const mu_writer *writer, struct iovec *vectors, siz
     if (!*size)
         return 0;
     if (departing->message)
-        return mu_span_peek(departing->unsent, size, vectors, MU_MAX_VECTORS - 1);
+        return mu_span_peek(departing->unsent, size, vectors, MU_MAX_VECTORS - 2);
     *size = *size < sizeof zeros ? *size : sizeof zeros;
     vectors[0] = (struct iovec){(void *)zeros, *size};
     return 1;
 }
 
+/* Whether a write of this much of the fragment would leave only its message's END to be sent. */
+static bool completes_message(const mu_pipe *pipe, size_t fragment) {
+    const mu_writer *writer = &pipe->writer;
+    const mu_departing *departing = &writer->streams[writer->fragment_stream];
+    return fragment && fragment == writer->fragment_left && departing->message &&
+           !departing->left && pipe->state != MU_PIPE_PARTING;
+}
+
+/* An END goes with the last fragment, which saves a write and often a wake-up. It is staged only
+ * once some of it has gone, since until then the message can still be aborted. */
 static void write_once(mu_pipe *pipe) {
     mu_writer *writer = &pipe->writer;
     struct iovec vectors[MU_MAX_VECTORS];
@@ -200,6 +210,12 @@ static void write_once(mu_pipe *pipe) {
     vectors[0] = (struct iovec){writer->staged.bytes + writer->start, staged};
     int first = staged ? 0 : 1;
     int count = 1 + describe_fragment(writer, vectors + 1, &fragment);
+    unsigned char end[MU_HEADER_SIZE];
+    size_t end_size = completes_message(pipe, fragment) ? sizeof end : 0;
+    if (end_size) {
+        mu_frame_encode(end, MU_FRAME_END, stream_flag(writer->fragment_stream), 0, 0);
+        vectors[count++] = (struct iovec){end, end_size};
+    }
 
     ssize_t result = pipe->link->ops->write(pipe->link, vectors + first, count - first);
     if (result < 0) {
@@ -210,7 +226,13 @@ static void write_once(mu_pipe *pipe) {
     }
     size_t size = (size_t)result;
     pipe->core->counters.bytes_sent += pipe->counted ? size : 0;
-    writer->blocked = size < staged + fragment;
+    writer->blocked = size < staged + fragment + end_size;
+    if (size > staged + fragment) {
+        writer->fragment_left = writer->end = 0;
+        writer->start = size - staged - fragment;
+        stage_ends(pipe);
+        return;
+    }
     staged = size < staged ? size : staged;
     writer->start += staged;
     writer->fragment_left -= size - staged;
