@@ -161,7 +161,7 @@ static void on_peer_end(mu_observer *observer, const mu_peer *peer, const mu_err
         neighbour->end = *why;
         if (group->task_posted)
             return;
-        group->task = (mu_task){.ops = &ops, .lane = MU_LANE_INLINE};
+        group->task = (mu_task){.ops = &ops, .lane = MU_LANE_INLINE, .brief = true};
         group->task_posted = true;
         group->references++;
         mu_scheduler_post(group->core->host.scheduler, &group->task);
@@ -179,11 +179,8 @@ muster_group *mu_group_new(muster_agent *agent, const char *name, int rank, int 
             return NULL;
         }
     }
-    if (!agent->serves_groups &&
-        mu_function_add(&agent->core, MU_GROUP_FUNCTION, mu_reception_serve, agent,
-                        &(muster_handler_options){.mode = MUSTER_INLINE}, error) != MUSTER_OK)
+    if (mu_reception_open(agent, error) != MUSTER_OK)
         return NULL;
-    agent->serves_groups = true;
     size_t room = 3; /* the parent, and the ring's two */
     for (int step = 1; step < mu_tree_span(rank, size); step *= 2)
         room++;

@@ -132,6 +132,7 @@ muster_status mu_hop_call(mu_hop *hop, int rank, const mu_load *load, mu_error *
         return error->status;
     muster_status status = mu_call_start(call, error);
     if (status == MUSTER_OK) {
+        call->task.brief = true;
         hop->neighbour = rank;
         hop->call = call; /* which lives until its callback has returned */
         if (load->block) {
@@ -168,6 +169,7 @@ bool mu_hop_answer(mu_hop *hop, const void *data, size_t size, bool lend) {
     if (reply->copy.bytes)
         mu_outgoing_copy(reply);
     if (lend) {
+        reply->release_task.brief = true;
         hop->loan = reply;
         mu_name_copy(hop->borrower, hop->request->peer->name);
     }

@@ -76,7 +76,7 @@ static muster_group *find(muster_agent *agent, uint64_t id) {
     return NULL;
 }
 
-void mu_reception_serve(muster_request *request, void *context) {
+static void serve(muster_request *request, void *context) {
     muster_agent *agent = context;
     const muster_message *message = muster_request_message(request);
     mu_group_header header;
@@ -93,4 +93,17 @@ void mu_reception_serve(muster_request *request, void *context) {
         mu_request_fail(request, MUSTER_PROTOCOL, 0, "that is not a message of a collective");
     }
     mu_runtime_exit(agent->runtime);
+}
+
+muster_status mu_reception_open(muster_agent *agent, mu_error *error) {
+    mu_core *core = &agent->core;
+    if (agent->serves_groups)
+        return MUSTER_OK;
+    if (mu_function_add(core, MU_GROUP_FUNCTION, serve, agent,
+                        &(muster_handler_options){.mode = MUSTER_INLINE}, error) != MUSTER_OK)
+        return error->status;
+    mu_function_find(core, MU_GROUP_FUNCTION, strlen(MU_GROUP_FUNCTION), false, error)->brief =
+        true;
+    agent->serves_groups = true;
+    return MUSTER_OK;
 }

@@ -3,9 +3,11 @@
 #ifndef MU_COLLECTIVE_RECEPTION_H
 #define MU_COLLECTIVE_RECEPTION_H
 
-#include <muster/handler.h>
+#include <muster/agent.h>
 
-/* The inline handler of MU_GROUP_FUNCTION. Its context is the agent. */
-void mu_reception_serve(muster_request *request, void *context);
+#include "rpc/base/error.h"
+
+/* Registers MU_GROUP_FUNCTION, unless an earlier group has. */
+muster_status mu_reception_open(muster_agent *agent, mu_error *error);
 
 #endif

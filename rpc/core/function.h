@@ -16,6 +16,7 @@ typedef struct mu_function {
     mu_strand strand; /* if serial */
     bool immediate;   /* see below */
     bool lingers;     /* for the scheduler */
+    bool brief;       /* its tasks are */
 } mu_function;
 
 muster_status mu_function_add(mu_core *core, const char *name, muster_handler handler,

@@ -116,6 +116,7 @@ void mu_outgoing_release(mu_outgoing *outgoing) {
         return;
     }
     outgoing->core->busy++; /* not new activity, but shutdown waits for it */
-    outgoing->release_task = (mu_task){.ops = &ops, .lane = MU_LANE_INLINE};
+    outgoing->release_task.ops = &ops;
+    outgoing->release_task.lane = MU_LANE_INLINE;
     mu_scheduler_post(outgoing->core->host.scheduler, &outgoing->release_task);
 }

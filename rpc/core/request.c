@@ -136,6 +136,7 @@ static void set_task(mu_request *request, mu_function *function, const mu_descri
     mu_task *task = &request->task;
     task->ops = &handler_ops;
     task->lingers = &function->lingers;
+    task->brief = function->brief;
     task->lane = function->mode == MUSTER_INLINE   ? MU_LANE_INLINE
                  : request->flags & MU_FLAG_NESTED ? MU_LANE_RESERVE
                                                    : MU_LANE_ORDINARY;

@@ -37,6 +37,7 @@ struct mu_task {
     mu_lane lane;      /* not read if there is a strand */
     mu_strand *strand; /* or NULL */
     bool *lingers;     /* where to remember whether this kind of task was slow; NULL if it may be */
+    bool brief;        /* the library's own inline code, for which no thread need stand by */
 
     /* The serial tasks, anywhere in the job, whose calls led to this one, itself included. */
     const uint64_t *chain;

@@ -124,9 +124,10 @@ void mu_crew_delegate(mu_runtime *runtime) {
     if ((!tasks && !vacant) || runtime->summoned)
         return;
     bool soon = tasks ? runtime->runner && runtime->runner->crew_of : expected_back(runtime);
+    bool surely = runtime->runner && runtime->runner->task->brief;
     if (!soon || runtime->state != MU_RUNTIME_RUNNING)
         summon(runtime);
-    else if (!runtime->standby)
+    else if (!runtime->standby && !surely)
         runtime->standby = choose_standby(runtime);
 }
 
