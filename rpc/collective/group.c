@@ -32,13 +32,15 @@ static void finish(mu_collective *collective, const mu_error *failure) {
 }
 
 void mu_group_advance(muster_group *group) {
-    for (mu_collective *current; (current = mu_group_current(group)); finish(current, NULL)) {
+    mu_list_each (node, &group->collectives) {
+        mu_collective *current = mu_container(node, mu_collective, node);
         if (current->stage == MU_COLLECTIVE_COLLECTING && !mu_tree_advance(current))
             return;
         if (current->stage == MU_COLLECTIVE_CIRCLING && !mu_circling_advance(current))
             return;
         if (current->stage != MU_COLLECTIVE_DONE)
             return;
+        finish(current, NULL);
     }
 }
 
@@ -236,7 +238,7 @@ void mu_group_free(muster_group *group) {
     mu_error why;
     mu_group_describe_freeing(group->core, &why);
     group->freed = true;
-    if (mu_group_current(group))
+    if (!mu_list_empty(&group->collectives))
         mu_group_break(group, mu_group_current(group)->sequence, &why);
     else if (group->started < group->broken_from)
         break_here(group, group->started, &why);
