@@ -215,6 +215,26 @@ static void list_workers(muster_agent *agent) {
     }
 }
 
+/* Collectives. */
+
+/* The first sum takes the tree, and the second the ring. */
+static void use_group(muster_agent *agent) {
+    enum {
+        LONGEST = 17000
+    };
+    static int32_t values[2][LONGEST];
+    int32_t *own = values[muster_rank(agent)];
+    muster_group *group;
+    bool whole = succeeded(muster_group_new(agent, "both", NULL, &group));
+    for (size_t length = 17; whole && length <= LONGEST; length *= 1000) {
+        muster_tensor tensor = {.data = own, .size = length * sizeof *own, .dtype = MUSTER_INT32};
+        own[0] = own[length - 1] = 1;
+        whole = succeeded(muster_all_reduce(group, &tensor, &tensor, MUSTER_SUM, NULL));
+        INSIST(!whole || (own[0] == 2 && own[length - 1] == 2));
+    }
+    muster_group_free(group);
+}
+
 /* The job. */
 
 static void *work(void *rank) {
@@ -231,6 +251,7 @@ static void *work(void *rank) {
         succeeded(muster_register(agent, "make", make, NULL, NULL)) &&
         succeeded(muster_join(agent))) {
         succeeded(muster_barrier(agent, "start", NULL));
+        use_group(agent);
         if (options.rank.value == 1) {
             make_calls(agent);
             use_references(agent);
