@@ -96,7 +96,6 @@ void sim_census_settled(sim_handle *handle) {
     }
     sim_require(reference->failure != MUSTER_NO_KEY || may_be_lost(object), NEVER_EARLY,
                 "object %d was freed on its way to %s", object->id, handle->worker->host.name);
-    sim_totals[SIM_LATE_IMPORTS] += reference->failure == MUSTER_NO_KEY;
     object->uncounted = true;
 }
 

@@ -50,7 +50,6 @@
     X(ROSTER_EVENTS, "membership events")                                                          \
     X(FORWARDS, "references forwarded")                                                            \
     X(EARLY_EXPORTS, "references sent before they were ready")                                     \
-    X(LATE_IMPORTS, "references that came too late")                                               \
     X(DROPPED_OBJECTS, "objects freed with their last reference")                                  \
     X(ORPHANED_OBJECTS, "objects freed by a holder's end")                                         \
     X(OBJECTS_AT_END, "objects freed by their owner's end")
