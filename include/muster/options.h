@@ -63,7 +63,8 @@ typedef struct muster_options {
     const char *name;         /* "worker<rank>" */
     muster_optional_int rank; /* the lowest that is free */
     int world_size;           /* needed with a store, unless the job is elastic */
-    muster_switch elastic;    /* off; on, the job has no fixed size and join waits for nobody */
+    muster_switch elastic;    /* off; on, the job has no fixed size and join waits for nobody;
+                               * auto, on if there is a place to meet and nobody gives a size */
     muster_switch store_host; /* auto: rank 0 hosts a store whose address is its own and free */
 
     /* Authentication. */
@@ -121,7 +122,10 @@ typedef struct muster_options {
     muster_optional_int local_rank; /* among the job's workers on this host; unknown */
     muster_optional_int replica;    /* which of several like jobs this is; 0 */
 
-    uint64_t reserved[17];
+    /* HOST:PORT, in place of MASTER_ADDR and MASTER_PORT. Unused if there is a `store`. */
+    const char *master;
+
+    uint64_t reserved[16];
 } muster_options;
 
 /* Reads a duration as the variables spell it: "30", "1.5s", "500ms", "50us", "2m", "1h", "none". */

@@ -149,6 +149,15 @@ static muster_status take_store(mu_settings *settings, const char *text, mu_erro
     return mu_url_parse(&settings->store, text, error);
 }
 
+static muster_status take_master(mu_settings *settings, const char *text, mu_error *error) {
+    if (mu_endpoint_parse(&settings->master, text, error))
+        return error->status;
+    if (settings->master.port)
+        return MUSTER_OK;
+    return mu_error_set(error, MUSTER_INVALID,
+                        "\"%.300s\" has no port; use HOST:PORT, with a port from 1 to 65535", text);
+}
+
 static muster_status take_advertise(mu_settings *settings, const char *text, mu_error *error) {
     return mu_endpoint_parse(&settings->advertise, text, error);
 }
@@ -276,10 +285,12 @@ static const option table[] = {
     {FIELD(join_timeout, JOIN_TIMEOUT, SESSION), TIMEOUT},
     {FIELD(liveness_timeout, LIVENESS_TIMEOUT, SESSION), TIMEOUT},
     {FIELD(store_host, STORE_HOST, HOST), KEYWORD(automatic_switches, "auto, yes or no")},
+    {FIELD(master, MASTER, HOST), TEXT(take_master)},
     {FIELD(name, NAME, AGENT), TEXT(take_name)},
     {FIELD(rank, RANK, AGENT), INDEX},
     {FIELD(world_size, WORLD_SIZE, AGENT), INTEGER(1, MU_MAX_WORLD_SIZE), .yields = is_elastic},
-    {FIELD(elastic, ELASTIC, AGENT), SWITCH, .yields = has_world_size},
+    {FIELD(elastic, ELASTIC, AGENT), KEYWORD(automatic_switches, "auto, on or off"),
+     .yields = has_world_size},
     {FIELD(role, ROLE, AGENT), TEXT(take_role)},
     {FIELD(role_index, ROLE_INDEX, AGENT), INDEX},
     {FIELD(local_rank, LOCAL_RANK, AGENT), INDEX},

@@ -54,6 +54,7 @@ typedef struct mu_settings {
     int rank;       /* -1 to have one assigned */
     int world_size; /* 0 for an elastic job */
     muster_switch store_host;
+    mu_endpoint master; /* an empty host if unset */
     mu_venue venue;
 
     mu_name role;

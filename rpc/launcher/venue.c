@@ -118,8 +118,13 @@ static muster_status choose_port(mu_settings *settings, const mu_launcher *launc
     int *port = &settings->store.endpoint.port, master = 0;
     if (mu_launcher_number("MASTER_PORT", 1, 65535, &master, error))
         return error->status;
+    bool is_served = master && torchrun_serves_master_port();
+    if (settings->master.port && settings->master.port != master) {
+        master = settings->master.port;
+        is_served = false;
+    }
     settings->venue = (mu_venue){.is_implied = true, .master_port = master};
-    if (master && torchrun_serves_master_port())
+    if (is_served)
         settings->venue.on_loopback = is_on_one_host(launcher);
     else if (master)
         *port = master + (master + PORT_DISTANCE <= 65535 ? PORT_DISTANCE : -PORT_DISTANCE);
@@ -132,9 +137,13 @@ static muster_status choose_port(mu_settings *settings, const mu_launcher *launc
     return MUSTER_OK;
 }
 
-/* Leaves the settings alone if there is no launcher and no MASTER_ADDR. */
+/* Leaves the settings alone if there is no launcher, no master and no MASTER_ADDR. */
 static muster_status choose_place(mu_settings *settings, const mu_launcher *launcher, int rank,
                                   mu_error *error) {
+    if (settings->master.port) {
+        memcpy(settings->store.endpoint.host, settings->master.host, sizeof settings->master.host);
+        return choose_port(settings, launcher, error);
+    }
     const char *master = mu_launcher_variable("MASTER_ADDR");
     bool of_outer_job = torchrun_serves_master_port() && launcher->kind != MU_LAUNCHER_TORCHRUN &&
                         launcher->kind != MU_LAUNCHER_ENVIRONMENT;
@@ -199,6 +208,11 @@ muster_status mu_venue_of_workers(mu_settings *settings, muster_options *merged,
         launcher = MU_NO_LAUNCHER; /* what it started is some other job, or a part of this one */
     if (launcher.kind != MU_LAUNCHER_NONE)
         adopt_identity(settings, merged, &launcher);
+    if (merged->elastic == MUSTER_AUTO && !merged->world_size &&
+        (has_store || settings->master.port || mu_launcher_variable("MASTER_ADDR"))) {
+        merged->elastic = MUSTER_ON;
+        elastic = true;
+    }
     if (has_store || (merged->world_size <= 1 && !elastic))
         return MUSTER_OK;
     return choose_place(settings, &launcher, merged->rank.set ? merged->rank.value : -1, error);

@@ -108,6 +108,26 @@ static void the_address_is_master_addr_else_the_first_node(void **state) {
     assert_meeting(SRUN "MASTER_ADDR=head", "head", 20000 + 12 * 97 + 3, 0);
 }
 
+static void the_master_option_stands_for_master_addr_and_master_port(void **state) {
+    assert_meeting(MPICH MASTER "MUSTER_MASTER=[::1]:4000", "::1", 5013, 4000);
+    assert_meeting(MPICH "MPI_LOCALNRANKS=6 MUSTER_MASTER=a:4000", "a", 5013, 4000);
+    assert_meeting(TORCHRUN "MUSTER_MASTER=head:29500", "head", 0, 29500);
+    assert_meeting(TORCHRUN "MUSTER_MASTER=head:4000", "head", 5013, 4000);
+    assert_meeting(MPICH "MUSTER_MASTER=a:4000 MUSTER_STORE=tcp://b:1", "b", 1, 0);
+    assert_refused("MUSTER_MASTER=head", "MUSTER_MASTER", "has no port");
+}
+
+static void elastic_auto_is_on_only_where_nobody_gives_a_size(void **state) {
+#define AUTO "MUSTER_ELASTIC=auto "
+    assert_identity(AUTO MASTER "MUSTER_RANK=3", 3, 0, -1, "default");
+    assert_identity(AUTO "MUSTER_MASTER=a:1", -1, 0, -1, "default");
+    assert_identity(AUTO "MUSTER_STORE=tcp://a:1", -1, 0, -1, "default");
+    assert_identity(AUTO "MUSTER_STORE=tcp://a:1 MUSTER_WORLD_SIZE=2", -1, 2, -1, "default");
+    assert_identity(AUTO TORCHRUN, 5, 8, 1, "exp");
+    assert_identity(AUTO MASTER "RANK=0 WORLD_SIZE=1", 0, 1, 0, "default");
+    assert_identity(AUTO, 0, 1, 0, "default");
+}
+
 static void open_mpi_in_an_allocation_meets_on_its_first_node_whatever_the_step(void **state) {
     assert_ok(read_with(SBATCH OPEN_MPI, NULL));
     int port = settings.store.endpoint.port;
@@ -227,6 +247,8 @@ int main(void) {
         cmocka_unit_test(launchers_in_a_slurm_step_win_over_it),
         cmocka_unit_test(variables_that_only_repeat_a_launcher_do_not_hide_it),
         cmocka_unit_test(the_address_is_master_addr_else_the_first_node),
+        cmocka_unit_test(the_master_option_stands_for_master_addr_and_master_port),
+        cmocka_unit_test(elastic_auto_is_on_only_where_nobody_gives_a_size),
         cmocka_unit_test(open_mpi_in_an_allocation_meets_on_its_first_node_whatever_the_step),
         cmocka_unit_test(jobs_on_one_host_each_have_a_file_of_their_own),
         cmocka_unit_test(what_cannot_meet_is_refused_at_once),
