@@ -64,7 +64,8 @@ static muster_status settle_identity(mu_settings *settings, const muster_options
     if (merged->world_size > 1 && !has_store)
         return mu_error_set(error, MUSTER_INVALID,
                             "%s is %d, but there is no store to meet at; set MUSTER_STORE to "
-                            "tcp://HOST:PORT, or start the job with `muster run`",
+                            "tcp://HOST:PORT, or MASTER_ADDR and MASTER_PORT, or start the job "
+                            "with `muster run`",
                             SOURCE(world_size), merged->world_size);
     if (has_store && !elastic && !merged->world_size)
         return mu_error_set(error, MUSTER_INVALID,
