@@ -1,7 +1,5 @@
 # The `muster` command, on the public headers, libuv and cJSON alone.
 
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(muster_cli ${sources})
 target_include_directories(muster_cli PRIVATE ${PROJECT_SOURCE_DIR})

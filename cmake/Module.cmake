@@ -15,3 +15,21 @@ function(muster_module name)
   endif()
   set_property(GLOBAL APPEND PROPERTY MUSTER_MODULES muster_${name}) # for Install.cmake
 endfunction()
+
+# muster_module_unavailable(OPTION text...): what a module needs is missing, which only AUTO allows.
+function(muster_module_unavailable option)
+  if(NOT ${option} STREQUAL "AUTO")
+    message(FATAL_ERROR ${ARGN})
+  endif()
+  message(STATUS "${option} is off: " ${ARGN})
+endfunction()
+
+# Turns off the option of each module that was left out, for the folders that come after.
+function(muster_settle_modules)
+  foreach(name ${ARGN})
+    string(TOUPPER MUSTER_WITH_${name} option)
+    if(NOT TARGET muster_${name})
+      set(${option} OFF PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()

@@ -21,4 +21,3 @@ add_dependencies(muster_generated muster_proto)
 # The front door's schemas have the names that its clients know, and are kept for reflection.
 muster_protobuf(muster_proto FILES muster/v1/worker.proto grpc/health/v1/health.proto
                                    grpc/reflection/v1/reflection.proto)
-install(FILES muster/v1/worker.proto DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/muster/v1)

@@ -9,9 +9,10 @@ find_library(MUSTER_GRPC_LIBRARY grpc)
 find_library(MUSTER_GPR_LIBRARY gpr)
 find_package(OpenSSL QUIET)
 if(NOT (MUSTER_GRPC_INCLUDE_DIR AND MUSTER_GRPC_LIBRARY AND MUSTER_GPR_LIBRARY AND OPENSSL_FOUND))
-  message(FATAL_ERROR "gRPC's C core or OpenSSL was not found. Install them (libgrpc-dev and "
-                      "libssl-dev on Debian), or configure with -DMUSTER_GRPC_PREFIX=DIR or "
-                      "-DMUSTER_WITH_GRPC=OFF.")
+  muster_module_unavailable(MUSTER_WITH_GRPC
+    "gRPC's C core or OpenSSL was not found. Install them (libgrpc-dev and libssl-dev on Debian), "
+    "or configure with -DMUSTER_GRPC_PREFIX=DIR or -DMUSTER_WITH_GRPC=OFF.")
+  return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)

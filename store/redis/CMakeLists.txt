@@ -2,8 +2,10 @@
 
 pkg_check_modules(HIREDIS IMPORTED_TARGET hiredis)
 if(NOT HIREDIS_FOUND)
-  message(FATAL_ERROR "hiredis was not found. Install it (libhiredis-dev on Debian), or configure "
-                      "with -DMUSTER_WITH_REDIS=OFF.")
+  muster_module_unavailable(MUSTER_WITH_REDIS
+    "hiredis was not found. Install it (libhiredis-dev on Debian), or configure with "
+    "-DMUSTER_WITH_REDIS=OFF.")
+  return()
 endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS lua/*.lua)
