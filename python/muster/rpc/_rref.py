@@ -1,0 +1,125 @@
+"""Remote references."""
+from __future__ import annotations
+
+from .._errors import InvalidError, TimedOutError
+from .._reference import _itself
+from . import _absent
+from ._future import Future
+from ._session import FOREVER, UNSET_TIMEOUT, current
+from .functions import _MARK, _execute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, Generic, TypeVar
+
+    from .._native import Handle
+    from ._session import WorkerInfo
+
+    T = TypeVar("T")
+
+    class _Of(Generic[T]):
+        pass
+else:
+    T = object
+
+    class _Of:
+        __class_getitem__ = classmethod(type(list[int]))
+
+
+def _call_method(subject: object, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    method = getattr(subject, name)
+    if hasattr(method, _MARK):
+        return _execute(method, *args, **kwargs)
+    return method(*args, **kwargs)
+
+
+class _Proxy:
+    """Each of its attributes calls the method of that name. Its own are mangled, to hide none."""
+
+    def __init__(self, handle: Handle, start: Callable[..., Any], timeout: float,
+                 finish: Callable[[Any], object]) -> None:
+        self.__parts = handle, start, current().seconds(timeout), finish
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        handle, start, seconds, finish = object.__getattribute__(self, "_Proxy__parts")
+        return lambda *args, **kwargs: finish(
+            start(handle, _call_method, (name, *args), kwargs or None, seconds))
+
+
+class RRef(_Of[T]):
+    """Stands for an object that stays with one worker, its owner, until no worker refers to it.
+
+    `RRef(value)` makes this worker the owner of `value`. An RRef may be anywhere in arguments and
+    results, whether or not its object is ready.
+    """
+
+    def __init__(self, value: T, type_hint: object = None) -> None:
+        if type_hint is not None:
+            raise _absent.torchscript()
+        self._handle = current().core.reference(value)
+
+    def is_owner(self) -> bool:
+        return self._handle.owner == current().name
+
+    def owner(self) -> WorkerInfo:
+        return current().info(self._handle.owner)
+
+    def owner_name(self) -> str:
+        return self._handle.owner
+
+    def confirmed_by_owner(self) -> bool:
+        """Whether the owner has heard that this worker holds it."""
+        try:
+            self._handle.export(0)
+        except TimedOutError:
+            return False
+        return True
+
+    def to_here(self, timeout: float = UNSET_TIMEOUT) -> T:
+        """Blocks for a copy of the object, or at its owner for the object itself."""
+        handle, session = self._handle, current()
+        value: T
+        if handle.owner == session.name:
+            value = handle.local(FOREVER if timeout == UNSET_TIMEOUT else session.seconds(timeout))
+        else:
+            value = handle.core.call(handle, _itself, (), None, session.seconds(timeout))
+        return value
+
+    def local_value(self) -> T:
+        """For the owner: blocks for the object itself."""
+        if not self.is_owner():
+            raise InvalidError(f'local_value() is for the owner, "{self.owner_name()}"; use '
+                               "to_here() for a copy")
+        return self.to_here()
+
+    def rpc_sync(self, timeout: float = UNSET_TIMEOUT) -> Any:
+        """A proxy whose methods run the object's, at its owner, and return their results."""
+        return _Proxy(self._handle, self._handle.core.call, timeout, _itself)
+
+    def rpc_async(self, timeout: float = UNSET_TIMEOUT) -> Any:
+        """As rpc_sync, with methods that return futures."""
+        return _Proxy(self._handle, self._handle.core.call_async, timeout, Future)
+
+    def remote(self, timeout: float = UNSET_TIMEOUT) -> Any:
+        """As rpc_sync, with methods that return references."""
+        return _Proxy(self._handle, self._handle.core.call_remote, timeout, wrap)
+
+    def backward(self, dist_autograd_ctx_id: int = -1, retain_graph: bool = False) -> None:
+        """For the owner of a tensor: its own backward()."""
+        if dist_autograd_ctx_id != -1 or not self.is_owner():
+            raise _absent.autograd()
+        tensor: Any = self.to_here()
+        tensor.backward(retain_graph=retain_graph)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return wrap, (self._handle,)
+
+    def __repr__(self) -> str:
+        return f'<muster.rpc.RRef to an object of "{self.owner_name()}">'
+
+
+def wrap(handle: Handle) -> RRef[Any]:
+    rref: RRef[Any] = RRef.__new__(RRef)
+    rref._handle = handle
+    return rref
