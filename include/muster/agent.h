@@ -14,6 +14,10 @@ MUSTER_API const char *muster_version(void);
  * fork() must make its own: an inherited agent refuses everything. */
 MUSTER_API muster_agent *muster_agent_new(const muster_options *options);
 
+/* Whether only holders of the job's token can be its workers: the option `auth`, wherever that came
+ * from. */
+MUSTER_API bool muster_authenticates(const muster_agent *agent);
+
 /* Claims a name and a rank, and blocks until the whole job has arrived. Opens no pipe. Register
  * functions first, since requests may come before this returns. An agent joins once. */
 MUSTER_API muster_status muster_join(muster_agent *agent);

@@ -70,6 +70,13 @@ MUSTER_API muster_status muster_future_wait_any(muster_future *const *futures, s
 /* Whether the call has completed. Does not block. */
 MUSTER_API bool muster_future_done(muster_future *future);
 
+/* Gives a future the callback that it was not given at its start, to run on a handler thread. If
+ * the call has completed already, sets `*done` instead, and the callback never runs. Does not
+ * block. */
+MUSTER_API muster_status muster_future_set_callback(muster_future *future,
+                                                    muster_future_callback callback, void *context,
+                                                    bool *done);
+
 /* Completes the call with MUSTER_CANCELLED unless it is complete, and tells its handler. Does not
  * block. */
 MUSTER_API void muster_future_cancel(muster_future *future);

@@ -60,6 +60,15 @@ MUSTER_API muster_agent *muster_request_agent(const muster_request *request);
  * an inspector's call, whose caller is named "muster.visitor." and a number. */
 MUSTER_API bool muster_request_from_outside(const muster_request *request);
 
+/* Whether the reply will be dropped. An error is still logged by the caller. */
+MUSTER_API bool muster_request_is_one_way(const muster_request *request);
+
+/* Keeps the request's message, without a copy, until it is given to muster_result_free(): beyond
+ * the request, and even the agent. References in the body are held by the request alone, and memory
+ * that `place` named stays the user's. Does not block. */
+MUSTER_API muster_status muster_request_retain_message(muster_request *request,
+                                                       muster_message **message);
+
 /* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never quite 0, which as a timeout
  * would mean the default, so it can be passed on to a nested call. */
 MUSTER_API double muster_request_time_left(const muster_request *request);

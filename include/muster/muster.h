@@ -21,6 +21,7 @@
 #include <muster/door.h>
 #include <muster/error.h>
 #include <muster/handler.h>
+#include <muster/interrupt.h>
 #include <muster/job.h>
 #include <muster/message.h>
 #include <muster/options.h>

@@ -100,6 +100,10 @@ void muster_agent_free(muster_agent *agent) {
     mu_agent_exit_after_future(agent);
 }
 
+bool muster_authenticates(const muster_agent *agent) {
+    return agent && agent->settings.auth;
+}
+
 muster_store *muster_agent_store(muster_agent *agent) {
     return agent ? &agent->session : NULL;
 }

@@ -18,20 +18,22 @@ static void log_slow(const mu_call *call) {
 }
 
 /* A slow wait is described by `example`, one of the calls that it is for. */
-static bool await(const mu_call *example, mu_event *const *events, size_t count, mu_time timeout) {
+static mu_wait_end await(const mu_call *example, mu_event *const *events, size_t count,
+                         mu_time timeout) {
     mu_time started = mu_core_now(example->core);
     for (mu_time waited = 0;;) {
         waited = mu_time_min(waited + mu_log_interval(waited), timeout);
-        if (mu_runtime_await(runtime_of(example), events, count, mu_time_add(started, waited)))
-            return true;
-        if (waited == timeout)
-            return false;
+        mu_wait_end end = mu_runtime_block_on_calls(runtime_of(example), events, count,
+                                                    mu_time_add(started, waited));
+        if (end != MU_WAIT_EXPIRED || waited == timeout)
+            return end;
         log_slow(example);
     }
 }
 
 void mu_future_await(mu_call *call, mu_event *event) {
-    await(call, &event, 1, MU_NEVER);
+    while (await(call, &event, 1, MU_NEVER) == MU_WAIT_INTERRUPTED)
+        mu_call_abandon(call, MUSTER_CANCELLED, MU_INTERRUPTED);
 }
 
 muster_status mu_future_report(const mu_call *call) {
@@ -73,8 +75,9 @@ static muster_status complete(mu_call *call, const char *what, mu_error *error) 
     muster_status status = MUSTER_OK;
     if (!call->completed.happened) {
         status = prepare_to_block(runtime, what, error);
-        if (status == MUSTER_OK)
-            mu_future_await(call, &call->completed);
+        mu_event *completed = &call->completed;
+        if (status == MUSTER_OK && await(call, &completed, 1, MU_NEVER) == MU_WAIT_INTERRUPTED)
+            status = mu_error_set(error, MUSTER_CANCELLED, MU_INTERRUPTED);
     }
     mu_runtime_exit_lazily(runtime);
     return status;
@@ -121,11 +124,13 @@ static muster_status await_any(const mu_call *example, mu_call *const *calls, si
         return mu_error_no_memory(error);
     for (size_t i = 0; i < count; i++)
         events[i] = calls[i] ? &calls[i]->completed : NULL;
-    bool happened = await(example, events, count, timeout);
+    mu_wait_end end = await(example, events, count, timeout);
     if (events != few)
         free(events);
-    if (happened)
+    if (end == MU_WAIT_HAPPENED)
         return MUSTER_OK;
+    if (end == MU_WAIT_INTERRUPTED)
+        return mu_error_set(error, MUSTER_CANCELLED, MU_INTERRUPTED);
     char subject[MU_ERROR_SIZE];
     mu_call_subject(example, subject);
     return mu_error_set(error, MUSTER_TIMED_OUT, "no call completed within %g s; the first is a %s",
@@ -169,6 +174,26 @@ bool muster_future_done(muster_future *future) {
     bool done = future->completed.happened;
     mu_runtime_exit(runtime_of(future));
     return done;
+}
+
+muster_status muster_future_set_callback(muster_future *future, muster_future_callback callback,
+                                         void *context, bool *done) {
+    mu_error error;
+    if (!callback || !done)
+        return mu_fail(MUSTER_INVALID, "muster_future_set_callback() needs a callback and `done`");
+    if (lock(future, "muster_future_set_callback()", &error) != MUSTER_OK)
+        return mu_report(&error);
+    muster_status status = MUSTER_OK;
+    *done = future->completed.happened;
+    if (future->callback) {
+        status = mu_fail(MUSTER_CONFLICT, "the future has a callback already");
+    } else if (!*done) {
+        future->callback = callback;
+        future->callback_context = context;
+        future->task.lane = MU_LANE_RESERVE;
+    }
+    mu_runtime_exit_lazily(runtime_of(future));
+    return status;
 }
 
 void muster_future_cancel(muster_future *future) {

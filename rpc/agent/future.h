@@ -4,7 +4,8 @@
 
 #include "rpc/core/call.h"
 
-/* Waits for one of the call's events, logging why if that takes long. */
+/* Waits for one of the call's events, logging why if that takes long. An interrupt cancels the
+ * call. */
 void mu_future_await(mu_call *call, mu_event *event);
 
 /* A completed call's status, reported if it is a failure. */

@@ -41,6 +41,30 @@ bool muster_request_from_outside(const muster_request *request) {
     return request->flags & MU_FLAG_OUTSIDE;
 }
 
+bool muster_request_is_one_way(const muster_request *request) {
+    return request->flags & MU_FLAG_ONE_WAY;
+}
+
+muster_status muster_request_retain_message(muster_request *request, muster_message **message) {
+    static const char what[] = "muster_request_retain_message()";
+    if (!request || !message)
+        return mu_fail(MUSTER_INVALID, "%s was given a NULL request or place", what);
+    muster_agent *agent = mu_agent_of(request->core);
+    mu_error error;
+    *message = NULL;
+    if (mu_agent_check(agent, what, false, &error) != MUSTER_OK)
+        return mu_report(&error);
+    mu_runtime_lock(agent->runtime);
+    if (!request->retained)
+        request->retained = mu_call_adopt(request->core, &request->parcel);
+    if (!request->retained)
+        return mu_agent_exit(agent, mu_error_no_memory(&error), &error);
+    request->retained->references++;
+    *message = &request->retained->reply.message;
+    mu_runtime_exit_lazily(agent->runtime);
+    return MUSTER_OK;
+}
+
 double muster_request_time_left(const muster_request *request) {
     if (request->deadline == MU_NEVER)
         return MUSTER_FOREVER;

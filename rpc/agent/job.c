@@ -235,6 +235,7 @@ muster_status muster_barrier(muster_agent *agent, const char *name,
     mu_barrier barrier;
     mu_barrier_start(&barrier, &agent->core, name, options->workers, options->worker_count,
                      timeout ? timeout : agent->settings.join_timeout);
-    mu_runtime_wait(agent->runtime, &barrier.done, MU_NEVER);
+    if (mu_runtime_block(agent->runtime, &barrier.done, MU_NEVER) == MU_WAIT_INTERRUPTED)
+        mu_wait_give_up(&barrier.wait, MU_INTERRUPTED);
     return mu_agent_exit(agent, barrier.error.status, &barrier.error);
 }

@@ -60,14 +60,30 @@ static muster_status start_join(muster_agent *agent, mu_error *error) {
     return MUSTER_OK;
 }
 
+static void stop_now(muster_agent *agent) {
+    mu_error error;
+    mu_error_set(&error, MUSTER_SHUT_DOWN, "this worker was shut down without waiting");
+    mu_core_stop(&agent->core, &error);
+    agent->session.hurried = true;
+    mu_session_close(&agent->session);
+}
+
+/* For the events that stopping the agent sets. False at the deadline. */
+static bool await_or_stop(muster_agent *agent, mu_event *done, mu_time deadline) {
+    mu_wait_end end;
+    while ((end = mu_runtime_block(agent->runtime, done, deadline)) == MU_WAIT_INTERRUPTED)
+        stop_now(agent);
+    return end == MU_WAIT_HAPPENED;
+}
+
 static void await_join(muster_agent *agent) {
     mu_event *done = &agent->core.join.done;
-    if (mu_runtime_wait(agent->runtime, done, mu_clock() + SLOW_JOIN))
+    if (await_or_stop(agent, done, mu_clock() + SLOW_JOIN))
         return;
     mu_runtime_exit(agent->runtime);
     record_job(agent);
     mu_runtime_enter(agent->runtime);
-    mu_runtime_wait(agent->runtime, done, MU_NEVER);
+    await_or_stop(agent, done, MU_NEVER);
 }
 
 muster_status muster_join(muster_agent *agent) {
@@ -116,7 +132,7 @@ static muster_status depart(muster_agent *agent, const char *what, void (*start)
     mu_departure *departure = &agent->core.departure;
     agent->phase = MU_AGENT_DEPARTING;
     start(&agent->core);
-    mu_runtime_wait(agent->runtime, &departure->done, MU_NEVER);
+    await_or_stop(agent, &departure->done, MU_NEVER);
     const mu_errand *errand = &departure->errand;
     mu_time left = mu_time_add(errand->started, errand->timeout);
     if (left != MU_NEVER)
@@ -136,9 +152,6 @@ void muster_shutdown_now(muster_agent *agent) {
     mu_error error;
     if (mu_agent_enter(agent, __func__, false, &error) != MUSTER_OK)
         return;
-    mu_error_set(&error, MUSTER_SHUT_DOWN, "this worker was shut down without waiting");
-    mu_core_stop(&agent->core, &error);
-    agent->session.hurried = true;
-    mu_session_close(&agent->session);
+    stop_now(agent);
     mu_runtime_exit(agent->runtime);
 }

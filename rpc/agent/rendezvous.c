@@ -125,7 +125,12 @@ static void on_ready(mu_store *store, const mu_store_welcome *welcome) {
 /* Locked. Waits for the event, but not past `until` or the deadline, and logs when that is due. */
 static bool wait_and_log(search *s, mu_event *event, mu_time until) {
     until = mu_time_min(until, mu_time_min(s->deadline, s->next_log));
-    if (mu_runtime_wait(s->session->runtime, event, until))
+    mu_wait_end end = mu_runtime_block(s->session->runtime, event, until);
+    if (end == MU_WAIT_INTERRUPTED) {
+        s->session->hurried = true;
+        mu_session_close(s->session);
+    }
+    if (event->happened)
         return true;
     mu_time now = mu_clock();
     if (now >= s->next_log) {

@@ -61,9 +61,14 @@ muster_status mu_session_ask(muster_store *session, const mu_store_operation *op
     mu_time began = mu_clock();
     for (mu_time now = began;;) {
         mu_time until = subject ? now + mu_log_interval(now - began) : MU_NEVER;
-        if (mu_runtime_wait(session->runtime, &asked.answered, mu_time_min(until, deadline)) ||
-            asked.answered.happened)
+        mu_wait_end end =
+            mu_runtime_block(session->runtime, &asked.answered, mu_time_min(until, deadline));
+        if (end == MU_WAIT_HAPPENED)
             return asked.status;
+        if (end == MU_WAIT_INTERRUPTED) {
+            session->backend->ops->cancel(session->backend, &asked.operation);
+            return mu_error_set(error, MUSTER_CANCELLED, MU_INTERRUPTED);
+        }
         now = mu_clock();
         if (now >= deadline)
             break;
@@ -104,7 +109,9 @@ void mu_session_linger(muster_store *session, mu_time patience) {
     char workers[MU_ERROR_SIZE];
     mu_time next_log = mu_time_min(began + mu_log_interval(0), deadline);
     for (mu_time now = began; session->server && now < deadline && !session->hurried;) {
-        if (mu_server_drain(session->server, mu_time_min(now + HURRY_INTERVAL, next_log), workers))
+        if (mu_server_drain(session->server, mu_time_min(now + HURRY_INTERVAL, next_log),
+                            workers) ||
+            mu_interrupted())
             break;
         now = mu_clock();
         if (now < next_log)

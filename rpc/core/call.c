@@ -252,6 +252,18 @@ mu_call *mu_call_promise(mu_core *core, const mu_call_plan *plan, mu_keeper *kee
     return call;
 }
 
+mu_call *mu_call_adopt(mu_core *core, mu_parcel *parcel) {
+    static const muster_call_options options;
+    mu_call *call = allocate(core, &(mu_call_plan){"", "", .options = &options});
+    if (call) {
+        call->reply.message = parcel->message;
+        call->reply.layout = parcel->layout;
+        call->reply.data = parcel->data;
+        parcel->layout = parcel->data = (mu_block){0};
+    }
+    return call;
+}
+
 void mu_call_settle(mu_call *call, const mu_error *failure) {
     if (failure)
         set_failure(call, failure->status, MUSTER_MAY_HAVE_RUN, failure->text);

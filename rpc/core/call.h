@@ -89,6 +89,9 @@ void mu_call_unref(mu_call *call);
 mu_call *mu_call_promise(mu_core *core, const mu_call_plan *plan, mu_keeper *keeper);
 void mu_call_settle(mu_call *call, const mu_error *failure);
 
+/* Likewise, but it only owns the memory of a parcel that has arrived, as if that were its reply. */
+mu_call *mu_call_adopt(mu_core *core, mu_parcel *parcel);
+
 /* Completes the call if it is not complete, and stops it as far as can be done. */
 void mu_call_abandon(mu_call *call, muster_status status, const char *detail);
 

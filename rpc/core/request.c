@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "rpc/core/call.h"
 #include "rpc/core/visitor.h"
 
 static const mu_task_ops handler_ops, notice_ops, release_ops;
@@ -23,6 +24,8 @@ static void destroy(mu_request *request) {
     if (request->subject || request->result)
         request->core->reference_ops->unbind(request);
     mu_parcel_destroy(&request->parcel, cache);
+    if (request->retained)
+        mu_call_unref(request->retained);
     mu_cache_give(cache, &request->memory);
     if (peer->state != MU_PEER_LIVE)
         mu_peer_wake(peer); /* this may have been its last use */

@@ -138,6 +138,11 @@ void mu_wait_start(mu_wait *wait, mu_core *core, mu_errand *errand,
         fail(wait, &error);
 }
 
+void mu_wait_give_up(mu_wait *wait, const char *cause) {
+    ask_aside(wait, MU_STORE_GIVE_UP, cause);
+    end(wait, &(mu_store_answer){.status = MUSTER_CANCELLED, .text = cause});
+}
+
 void mu_wait_fail_all(mu_core *core, const mu_error *why) {
     while (!mu_list_empty(&core->waits))
         fail(mu_container(core->waits.next, mu_wait, node), why);

@@ -44,6 +44,9 @@ void mu_errand_error(const mu_errand *errand, muster_status status, const char *
 
 void mu_wait_start(mu_wait *wait, mu_core *core, mu_errand *errand,
                    const mu_store_operation *operation, mu_wait_callback on_end);
+
+/* Ends an arrival at once, and has the store fail the barrier for the others. */
+void mu_wait_give_up(mu_wait *wait, const char *cause);
 void mu_wait_fail_all(mu_core *core, const mu_error *why);
 
 #endif

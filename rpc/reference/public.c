@@ -245,8 +245,12 @@ static muster_status await_count(mu_reference *reference, double seconds, const 
         return error->status;
     for (mu_time waited = 0; !settled->happened;) {
         waited = mu_time_min(waited + mu_log_interval(waited), timeout);
-        if (mu_runtime_await(agent->runtime, &settled, 1, mu_time_add(started, waited)))
+        mu_wait_end end =
+            mu_runtime_block_on_calls(agent->runtime, &settled, 1, mu_time_add(started, waited));
+        if (end == MU_WAIT_HAPPENED)
             break;
+        if (end == MU_WAIT_INTERRUPTED)
+            return mu_error_set(error, MUSTER_CANCELLED, MU_INTERRUPTED);
         explain_wait(reference, waited, error);
         if (waited == timeout)
             return error->status;

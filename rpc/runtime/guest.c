@@ -7,15 +7,8 @@ enum {
     PROMPT_CALLS = 16
 };
 
-static bool any_happened(mu_event *const *events, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (events[i] && events[i]->happened)
-            return true;
-    return false;
-}
-
 bool mu_guest_done(const mu_runtime *runtime, const mu_thread *guest) {
-    return any_happened(guest->events, guest->event_count) ||
+    return mu_any_happened(guest->events, guest->event_count) ||
            runtime->loop.agenda.now >= guest->deadline;
 }
 
@@ -127,7 +120,7 @@ static void drive(mu_runtime *runtime, mu_thread *self) {
 
 bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count,
                       mu_time deadline) {
-    if (any_happened(events, count))
+    if (mu_any_happened(events, count))
         return true;
     mu_thread self = {.events = events, .event_count = count, .deadline = deadline};
     check_in(runtime, &self, true);
@@ -146,5 +139,5 @@ bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count
     check_out(runtime, &self);
     runtime->last_call = runtime->loop.agenda.now;
     runtime->guest_expected = !runtime->driver && is_prompt(runtime);
-    return any_happened(events, count);
+    return mu_any_happened(events, count);
 }

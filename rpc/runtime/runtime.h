@@ -58,4 +58,21 @@ bool mu_runtime_wait(mu_runtime *runtime, mu_event *event, mu_time deadline);
 void mu_runtime_note_call(mu_runtime *runtime);
 bool mu_runtime_await(mu_runtime *runtime, mu_event *const *events, size_t count, mu_time deadline);
 
+/* mu_runtime_wait() and mu_runtime_await() for the user's waits, which muster_interrupt_when() can
+ * end. */
+typedef enum mu_wait_end {
+    MU_WAIT_HAPPENED,
+    MU_WAIT_EXPIRED,
+    MU_WAIT_INTERRUPTED,
+} mu_wait_end;
+
+#define MU_INTERRUPTED "the wait was interrupted"
+
+mu_wait_end mu_runtime_block(mu_runtime *runtime, mu_event *event, mu_time deadline);
+mu_wait_end mu_runtime_block_on_calls(mu_runtime *runtime, mu_event *const *events, size_t count,
+                                      mu_time deadline);
+
+/* Unlocked. Runs this thread's check, for a wait of another kind. */
+bool mu_interrupted(void);
+
 #endif

@@ -109,6 +109,13 @@ mu_thread *mu_task_thread(const mu_runtime *runtime);
 bool mu_guest_done(const mu_runtime *runtime, const mu_thread *guest);
 void mu_guest_wake(mu_agenda *agenda, mu_event *event);
 
+static inline bool mu_any_happened(mu_event *const *events, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (events[i] && events[i]->happened)
+            return true;
+    return false;
+}
+
 /* One action often posts the next, as a call does its pipe's write. Seeing a short chain through
  * here saves waking the driver for the rest. */
 static inline void mu_runtime_run_actions(mu_runtime *runtime) {
