@@ -1,7 +1,7 @@
 """An exception class for each status of the library."""
 from __future__ import annotations
 
-from ._native import FUNCTION_PREFIX
+from ._native import APPLY, FUNCTION_PREFIX
 
 
 class Error(RuntimeError):
@@ -138,8 +138,13 @@ class ShutDownError(Error):
 _CLASSES = {kind.status: kind for kind in Error.__subclasses__()}
 
 
-def make(status: str, message: str, detail: str, may_have_run: bool, code: int) -> Error:
+def make(status: str, whole: bytes, cause: bytes, may_have_run: bool, code: int,
+         function: object) -> Error:
     """The exception for a muster_error. It calls Python functions by their users' names."""
+    message, detail = whole.decode(errors="replace"), cause.decode(errors="replace")
+    if function is not None:
+        name = getattr(function, "__qualname__", type(function).__qualname__)
+        message = message.replace(f'"{APPLY}"', f'"{name}"', 1)
     prefix = f'"{FUNCTION_PREFIX}'
     if status == NoFunctionError.status and f"function {prefix}" in message:
         message += "; to reach a C function or an Agent.handler, pass one muster.Message"

@@ -123,4 +123,4 @@ def describe(error: BaseException, worker: str, from_outside: bool) -> tuple[int
         code, text = 0, _summarise(error)
     else:
         code, text = 0, f"{_summarise(error)[:1024]}{_trace(error, worker)}"
-    return code, text.encode(errors="replace")
+    return code, text.replace("\0", " ").encode(errors="replace")

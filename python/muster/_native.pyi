@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, final
 version: str
 MAX_TENSORS: int
 FUNCTION_PREFIX: str
+APPLY: str
 
 _Function = str | Callable[..., Any]
 _Keywords = dict[str, Any] | None
@@ -16,8 +17,7 @@ class Worker(NamedTuple):
 
 @final
 class Tensor:
-    def __new__(cls, source: object, dtype: str = ..., shape: Sequence[int] = ...,
-                /) -> Tensor: ...
+    def __new__(cls, source: object, /, dtype: str = ..., shape: tuple[int, ...] = ...) -> Tensor: ...
     @property
     def dtype(self) -> str: ...
     @property

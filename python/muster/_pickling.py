@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 else:
     from _pickle import PickleBuffer, Pickler  # `pickle` itself imports `re`
 
+PROTOCOL = 5
+
 # Stands in the pickle for each array's memory. The real one might be read-only, which pickle would
 # make it at the other end too.
 _PLACEHOLDER = PickleBuffer(bytearray())
@@ -55,7 +57,7 @@ class _Pickler(Pickler):
         self.tensors: list[Tensor] = []
         self.handles: list[Handle] = []
         self.memory: Tensor | None = None  # what the next placeholder stands for
-        super().__init__(self.chunks, 5, buffer_callback=self.take_buffer)
+        super().__init__(self.chunks, PROTOCOL, buffer_callback=self.take_buffer)
 
     def take_buffer(self, buffer: PickleBuffer) -> bool:
         """Returns whether the buffer must go in the body after all."""

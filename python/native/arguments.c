@@ -1,0 +1,65 @@
+/* The kinds of argument that several methods take. */
+#include "native.h"
+
+static bool read_seconds(PyObject *object, double *seconds) {
+    *seconds = PyFloat_AsDouble(object);
+    return *seconds != -1 || !PyErr_Occurred();
+}
+
+int py_to_timeout(PyObject *object, void *seconds) {
+    double *value = seconds;
+    *value = 0;
+    if (object == Py_None)
+        return true;
+    if (!read_seconds(object, value))
+        return false;
+    if (*value == 0)
+        *value = 1e-6; /* in Python, no time is no time */
+    return true;
+}
+
+int py_to_patience(PyObject *object, void *seconds) {
+    *(double *)seconds = MUSTER_FOREVER;
+    return object == Py_None || read_seconds(object, seconds);
+}
+
+int py_to_text(PyObject *object, void *text) {
+    if (!PyUnicode_Check(object)) {
+        PyErr_Format(PyExc_TypeError, "expected a string, not %R", object);
+        return false;
+    }
+    Py_ssize_t size;
+    const char *bytes = PyUnicode_AsUTF8AndSize(object, &size);
+    if (bytes && strlen(bytes) != (size_t)size) {
+        PyErr_Format(PyExc_ValueError, "%R holds a null character", object);
+        return false;
+    }
+    *(const char **)text = bytes;
+    return bytes != NULL;
+}
+
+bool py_names_read(py_names *names, PyObject *sequence) {
+    *names = (py_names){0};
+    if (sequence == Py_None)
+        return true;
+    if (PyUnicode_Check(sequence)) {
+        PyErr_Format(PyExc_TypeError, "expected a list of strings, not %R", sequence);
+        return false;
+    }
+    names->owner = PySequence_Tuple(sequence);
+    if (!names->owner)
+        return false;
+    names->count = PyTuple_Size(names->owner);
+    names->items = PyMem_Calloc(names->count + 1, sizeof *names->items);
+    if (!names->items)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < names->count; i++)
+        if (!py_to_text(PyTuple_GetItem(names->owner, i), &names->items[i]))
+            return false;
+    return true;
+}
+
+void py_names_clear(py_names *names) {
+    PyMem_Free(names->items);
+    Py_XDECREF(names->owner);
+}
