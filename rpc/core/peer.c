@@ -339,6 +339,12 @@ static void advance_unknown(mu_peer *peer) {
         retire(peer);
 }
 
+/* Once nothing waits for a pipe, failed dials are history: the next call has all its attempts. */
+static bool is_done_dialling(const mu_peer *peer) {
+    return peer->dial_failures && !peer->is_visitor && !peer->retry.armed && !peer->dial &&
+           !peer->wants_pipe && !mu_peer_engaged(peer);
+}
+
 static void advance(mu_action *action) {
     mu_peer *peer = mu_container(action, mu_peer, advance);
     if (peer->state == MU_PEER_LEFT && !peer->pipe)
@@ -350,6 +356,8 @@ static void advance(mu_action *action) {
     mu_conversation_advance(peer);
     if (peer->offer)
         mu_opening_settle(peer);
+    if (is_done_dialling(peer))
+        stop_dialling(peer);
     if (mu_peer_needs_pipe(peer)) {
         if (is_self(peer))
             mu_loopback_open(peer);
