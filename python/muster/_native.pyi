@@ -79,6 +79,7 @@ class Group:
 
 @final
 class Core:
+    copies_arrays: bool
     def __new__(cls, options: dict[str, object], allow_pickle: bool | None,
                 defer: Callable[[Request, Any], object], /) -> Core: ...
     def join(self) -> None: ...

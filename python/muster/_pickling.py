@@ -55,6 +55,7 @@ class _Pickler(Pickler):
     def __init__(self) -> None:
         self.chunks = _Chunks()
         self.tensors: list[Tensor] = []
+        self.torch_tensors = 0  # how many of those are PyTorch's
         self.handles: list[Handle] = []
         self.memory: Tensor | None = None  # what the next placeholder stands for
         super().__init__(self.chunks, PROTOCOL, buffer_callback=self.take_buffer)
@@ -95,6 +96,7 @@ class _Pickler(Pickler):
             return NotImplemented
         dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
         memory = self.segment(as_tensor(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8)))
+        self.torch_tensors += memory is _PLACEHOLDER
         dtype = str(tensor.dtype).removeprefix("torch.")
         arguments = memory, tuple(tensor.shape), dtype, tensor.requires_grad
         return _load_tensor, arguments, vars(tensor) or None, None, None, _set_attributes
@@ -121,19 +123,22 @@ def _set_attributes(value: object, attributes: dict[str, Any]) -> None:
 _idle: list[_Pickler] = []
 
 
-def dump(value: object) -> tuple[bytes, list[Tensor], list[Handle]]:
-    """A body, its tensors, and the references that must be held until it has been sent."""
+def dump(value: object) -> tuple[bytes, list[Tensor], bool, list[Handle]]:
+    """A body, its tensors, whether any of those is not PyTorch's, and the references that must be
+    held until it has been sent."""
     try:
         pickler = _idle.pop()
     except IndexError:
         pickler = _Pickler()
     try:
         pickler.dump(value)
-        packed = b"".join(pickler.chunks), pickler.tensors, pickler.handles
+        has_arrays = len(pickler.tensors) > pickler.torch_tensors
+        packed = b"".join(pickler.chunks), pickler.tensors, has_arrays, pickler.handles
     finally:
         pickler.clear_memo()
         pickler.chunks.clear()
         pickler.tensors, pickler.handles, pickler.memory = [], [], None
+        pickler.torch_tensors = 0
     if len(packed[0]) <= _REUSED_UP_TO:
         _idle.append(pickler)
     return packed

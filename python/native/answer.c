@@ -31,7 +31,7 @@ static bool send_value(const py_debt *debt, PyObject *value) {
     py_outgoing outgoing;
     if (!py_encode(&outgoing, value, debt->raw))
         return false;
-    if (!py_outgoing_lend(&outgoing, !debt->serial)) {
+    if (!py_outgoing_lend(&outgoing, debt->core, !debt->serial)) {
         py_outgoing_clear(&outgoing, false);
         return false;
     }

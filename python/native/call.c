@@ -108,7 +108,7 @@ PyObject *py_call_async(py_core *core, PyObject *const *args, Py_ssize_t count) 
     if (!prepare(&self, core, args, count))
         return NULL;
     py_future *call = py_future_new(core, self.raw);
-    if (call && py_outgoing_lend(&self.outgoing, true) &&
+    if (call && py_outgoing_lend(&self.outgoing, core, true) &&
         PY_WAIT(&self.wait, core,
                 SEND(self, muster_call_async, muster_reference_call_async, &call->future)))
         call->function = Py_XNewRef(self.wait.function);
@@ -123,7 +123,7 @@ PyObject *py_call_remote(py_core *core, PyObject *const *args, Py_ssize_t count)
     if (!prepare(&self, core, args, count))
         return NULL;
     py_handle *handle = py_handle_new(core);
-    if (!handle || !py_outgoing_lend(&self.outgoing, true) ||
+    if (!handle || !py_outgoing_lend(&self.outgoing, core, true) ||
         !PY_WAIT(&self.wait, core,
                  SEND(self, muster_call_remote, muster_reference_call_remote, &handle->reference)))
         Py_CLEAR(handle);
@@ -136,7 +136,7 @@ PyObject *py_call_one_way(py_core *core, PyObject *const *args, Py_ssize_t count
     plan self;
     if (!prepare(&self, core, args, count))
         return NULL;
-    bool done = py_outgoing_lend(&self.outgoing, false) &&
+    bool done = py_outgoing_lend(&self.outgoing, core, false) &&
                 PY_WAIT(&self.wait, core,
                         muster_call_one_way(self.wait.agent, self.worker, self.function,
                                             &self.outgoing.message, &self.options));

@@ -77,8 +77,10 @@ bool py_encode(py_outgoing *outgoing, PyObject *value, bool raw) {
         PyObject *packed = outgoing->owner =
             PyObject_CallFunctionObjArgs(raw ? py_imports.pack : py_imports.dump, value, NULL);
         if (packed && set_body(outgoing, PyTuple_GetItem(packed, 0)) &&
-            set_tensors(outgoing, PyTuple_GetItem(packed, 1)))
+            set_tensors(outgoing, PyTuple_GetItem(packed, 1))) {
+            outgoing->has_arrays = !raw && PyTuple_GetItem(packed, 2) == Py_True;
             return true;
+        }
     }
     py_outgoing_clear(outgoing, false);
     return false;
@@ -88,7 +90,8 @@ bool py_outgoing_is_large(const py_outgoing *outgoing) {
     return outgoing->size > ALWAYS_COPIED;
 }
 
-bool py_outgoing_lend(py_outgoing *outgoing, bool tensors_too) {
+bool py_outgoing_lend(py_outgoing *outgoing, const py_core *core, bool tensors_too) {
+    tensors_too &= !(core->copies_arrays && outgoing->has_arrays);
     if (!py_outgoing_is_large(outgoing) || (outgoing->message.tensor_count && !tensors_too))
         return true;
     /* Not the references, which need not outlast the sending. */

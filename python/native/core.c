@@ -1,6 +1,8 @@
 /* Core: an agent, from its making to its end. */
 #include "native.h"
 
+#include <structmember.h>
+
 bool py_core_is_open(const py_core *core) {
     return core->agent || py_raise(MUSTER_SHUT_DOWN, "the agent has been closed");
 }
@@ -203,7 +205,17 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static PyMemberDef members[] = {
+    {"copies_arrays", T_BOOL, offsetof(py_core, copies_arrays), 0, NULL},
+    {0},
+};
+
 static PyType_Slot slots[] = {
-    {Py_tp_new, core_new}, {Py_tp_dealloc, core_dealloc}, {Py_tp_methods, methods}, {0}};
+    {Py_tp_new, core_new},
+    {Py_tp_dealloc, core_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_members, members},
+    {0},
+};
 
 PyType_Spec py_core_spec = {"muster._native.Core", sizeof(py_core), 0, Py_TPFLAGS_DEFAULT, slots};

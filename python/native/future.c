@@ -93,12 +93,9 @@ static PyObject *call_notify(py_future *self, PyObject *callback) {
 }
 
 static PyMethodDef methods[] = {
-    PY_METHOD("wait", call_wait, METH_O),
-    PY_METHOD("result", call_result, METH_NOARGS),
-    PY_METHOD("done", call_done, METH_NOARGS),
-    PY_METHOD("cancel", call_cancel, METH_NOARGS),
-    PY_METHOD("notify", call_notify, METH_O),
-    {0},
+    PY_METHOD("wait", call_wait, METH_O),      PY_METHOD("result", call_result, METH_NOARGS),
+    PY_METHOD("done", call_done, METH_NOARGS), PY_METHOD("cancel", call_cancel, METH_NOARGS),
+    PY_METHOD("notify", call_notify, METH_O),  {0},
 };
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, call_dealloc}, {Py_tp_methods, methods}, {0}};

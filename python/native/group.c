@@ -4,7 +4,7 @@
 #include <structmember.h>
 
 typedef struct py_group {
-    PyObject_HEAD
+    PyObject head;
     muster_group *group; /* NULL once closed; freed by the agent if that is closed first */
     py_core *core;
     int rank, size;

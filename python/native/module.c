@@ -48,11 +48,11 @@ void py_delete(void *object) {
 }
 
 static PyObject *raise_error(const muster_error *error, PyObject *function) {
-    PyObject *exception = PyObject_CallFunction(
-        py_imports.make_error, "syyOiO", muster_status_name(error->status), error->message,
-        error->detail ? error->detail : "",
-        error->delivery == MUSTER_MAY_HAVE_RUN ? Py_True : Py_False, error->code,
-        function ? function : Py_None);
+    PyObject *exception =
+        PyObject_CallFunction(py_imports.make_error, "syyOiO", muster_status_name(error->status),
+                              error->message, error->detail ? error->detail : "",
+                              error->delivery == MUSTER_MAY_HAVE_RUN ? Py_True : Py_False,
+                              error->code, function ? function : Py_None);
     if (exception)
         PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
     Py_XDECREF(exception);
@@ -78,7 +78,9 @@ static bool add_types(PyObject *module) {
         {&py_request_spec, &py_types.request}, {&py_tensor_spec, &py_types.tensor},
     };
     static PyStructSequence_Field fields[] = {
-        {"name", NULL}, {"rank", NULL}, {"incarnation", "Differs each time that the name joins."},
+        {"name", NULL},
+        {"rank", NULL},
+        {"incarnation", "Differs each time that the name joins."},
         {NULL, NULL},
     };
     static PyStructSequence_Desc worker = {"muster.Worker", "A worker of the job.", fields, 3};

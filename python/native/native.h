@@ -133,11 +133,12 @@ typedef struct py_callback {
 } py_callback;
 
 struct py_core {
-    PyObject_HEAD
+    PyObject head;
     muster_agent *agent; /* NULL once closed */
     pid_t process;
     bool pickles;
-    int users; /* threads that may have let go of the GIL, and count on the agent */
+    bool copies_arrays; /* and lends only PyTorch's tensors, as its RPC does */
+    int users;          /* threads that may have let go of the GIL, and count on the agent */
     py_callback *callbacks;
     PyObject *defer;
     PyObject *deferred;         /* by the addresses of requests, those of their Python objects */
@@ -163,7 +164,7 @@ py_method py_store_set, py_store_get, py_store_get_many, py_store_add, py_store_
 /* tensor.c, and dlpack.c. */
 
 typedef struct py_tensor {
-    PyObject_HEAD
+    PyObject head;
     muster_tensor tensor;
     bool read_only;
     PyObject *owner;     /* of the data */
@@ -184,13 +185,14 @@ PyObject *py_dlpack_export(py_tensor *self, PyObject *args, PyObject *keywords);
 typedef struct py_outgoing {
     muster_message message;
     size_t size;
+    bool has_arrays; /* tensors that are not PyTorch's */
     PyObject *owner;
 } py_outgoing;
 
 bool py_encode(py_outgoing *outgoing, PyObject *value, bool raw);
 
 /* Saves the library a copy of what is large. Only the body is sure to stay unchanged. */
-bool py_outgoing_lend(py_outgoing *outgoing, bool tensors_too);
+bool py_outgoing_lend(py_outgoing *outgoing, const py_core *core, bool tensors_too);
 bool py_outgoing_is_large(const py_outgoing *outgoing);
 
 /* `taken` says that the library accepted the message. */
@@ -211,7 +213,7 @@ PyObject *py_decoding_core(PyObject *module, PyObject *unused);
 /* future.c: a call in progress. */
 
 typedef struct py_future {
-    PyObject_HEAD
+    PyObject head;
     muster_future *future; /* for its maker to fill */
     py_core *core;
     PyObject *function; /* for py_raise_last() */
@@ -224,7 +226,7 @@ py_future *py_future_new(py_core *core, bool raw);
 /* reference.c. */
 
 typedef struct py_handle {
-    PyObject_HEAD
+    PyObject head;
     muster_reference *reference; /* for its maker to fill */
     py_core *core;
 } py_handle;
@@ -250,7 +252,7 @@ typedef struct py_debt {
 void py_answer(const py_debt *debt, PyObject *value);
 
 typedef struct py_request {
-    PyObject_HEAD
+    PyObject head;
     py_debt debt; /* its request is NULL once answered */
     PyObject *caller, *body, *tensors, *subject;
     PyObject *address; /* once deferred */

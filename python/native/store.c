@@ -56,8 +56,9 @@ PyObject *py_store_get_many(py_core *core, PyObject *sequence) {
     py_names keys;
     muster_entry *entries = NULL;
     py_wait wait = {0};
-    bool done = py_names_read(&keys, sequence) &&
-                PY_WAIT(&wait, core, muster_store_get_many(STORE, keys.items, keys.count, &entries));
+    bool done =
+        py_names_read(&keys, sequence) &&
+        PY_WAIT(&wait, core, muster_store_get_many(STORE, keys.items, keys.count, &entries));
     py_names_clear(&keys);
     return pairs_if(done, entries, keys.count);
 }

@@ -160,7 +160,7 @@ static PyObject *tensor_new(PyTypeObject *type, PyObject *args, PyObject *keywor
         return NULL;
     if (!dtype != !shape)
         return PyErr_Format(PyExc_TypeError, "give both a dtype and a shape, or neither");
-    PyObject *self = Py_TYPE(source) == type      ? Py_NewRef(source)
+    PyObject *self = Py_TYPE(source) == type        ? Py_NewRef(source)
                      : PyObject_CheckBuffer(source) ? from_buffer(source)
                                                     : py_dlpack_import(source);
     if (!self || !dtype)
