@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _place(init_method: str) -> dict[str, Any]:
-    """The agent's options for an init_method. Neither takes what a process group may be given too."""
+    """The agent's options. They leave the port or the file itself to a process group."""
     scheme, _, rest = init_method.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     if scheme == "env":
@@ -58,8 +58,8 @@ def init_rpc(name: str, backend: BackendType | None = None, rank: int = -1,
              rpc_backend_options: RpcBackendOptions | None = None) -> None:
     """Joins the job, and blocks until all of its workers have.
 
-    A rank or a size that is left out is the launcher's. If nobody gives a size, workers may come and
-    go, and this waits for none of them.
+    A rank or a size that is left out is the launcher's. If nobody gives a size, workers may come
+    and go, and this waits for none of them.
     """
     options = TensorPipeRpcBackendOptions() if rpc_backend_options is None else rpc_backend_options
     _check(backend, options)
@@ -108,8 +108,8 @@ def _depart_within(agent: Agent, timeout: float) -> None:
 
 
 def shutdown(graceful: bool = True, timeout: float = 0) -> None:
-    """Keeps serving until every worker has called this and all calls are done, or with no world size
-    until this worker's are. A `timeout` of 0 is none. If not `graceful`, stops at once."""
+    """Keeps serving until every worker has called this and all calls are done, or with no world
+    size until this worker's are. A `timeout` of 0 is none. If not `graceful`, stops at once."""
     agent = _session.current().agent
     try:
         if not graceful:

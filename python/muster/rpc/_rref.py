@@ -5,7 +5,7 @@ from .._errors import InvalidError, TimedOutError
 from .._reference import _itself
 from . import _absent
 from ._future import Future
-from ._session import FOREVER, UNSET_TIMEOUT, current
+from ._session import FOREVER, UNSET_TIMEOUT, current, start
 from .functions import _MARK, _execute
 
 TYPE_CHECKING = False
@@ -37,14 +37,13 @@ def _call_method(subject: object, name: str, /, *args: Any, **kwargs: Any) -> An
 class _Proxy:
     """Each of its attributes calls the method of that name. Its own are mangled, to hide none."""
 
-    def __init__(self, handle: Handle, start: Callable[..., Any], timeout: float,
-                 finish: Callable[[Any], object]) -> None:
-        self.__parts = handle, start, current().seconds(timeout), finish
+    def __init__(self, handle: Handle, timeout: float,
+                 send: Callable[[tuple[Any, ...]], object]) -> None:
+        self.__parts = handle, current().seconds(timeout), send
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        handle, start, seconds, finish = object.__getattribute__(self, "_Proxy__parts")
-        return lambda *args, **kwargs: finish(
-            start(handle, _call_method, (name, *args), kwargs or None, seconds))
+        handle, seconds, send = object.__getattribute__(self, "_Proxy__parts")
+        return lambda *args, **kwargs: send((handle, _call_method, (name, *args), kwargs, seconds))
 
 
 class RRef(_Of[T]):
@@ -95,15 +94,18 @@ class RRef(_Of[T]):
 
     def rpc_sync(self, timeout: float = UNSET_TIMEOUT) -> Any:
         """A proxy whose methods run the object's, at its owner, and return their results."""
-        return _Proxy(self._handle, self._handle.core.call, timeout, _itself)
+        core = self._handle.core
+        return _Proxy(self._handle, timeout, lambda call: core.call(*call))
 
     def rpc_async(self, timeout: float = UNSET_TIMEOUT) -> Any:
         """As rpc_sync, with methods that return futures."""
-        return _Proxy(self._handle, self._handle.core.call_async, timeout, Future)
+        core = self._handle.core
+        return _Proxy(self._handle, timeout, lambda call: Future(start(core.call_async, call)))
 
     def remote(self, timeout: float = UNSET_TIMEOUT) -> Any:
         """As rpc_sync, with methods that return references."""
-        return _Proxy(self._handle, self._handle.core.call_remote, timeout, wrap)
+        core = self._handle.core
+        return _Proxy(self._handle, timeout, lambda call: wrap(start(core.call_remote, call)))
 
     def backward(self, dist_autograd_ctx_id: int = -1, retain_graph: bool = False) -> None:
         """For the owner of a tensor: its own backward()."""

@@ -4,12 +4,16 @@ from __future__ import annotations
 import os
 
 from .._errors import DiedError, InvalidError, LeftError
+from .._pickling import manner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, TypeVar
 
     from .._agent import Agent
+
+    T = TypeVar("T")
 
 UNSET_TIMEOUT = -1.0
 FOREVER = float("inf")
@@ -101,6 +105,15 @@ def forget() -> None:
 
 
 os.register_at_fork(after_in_child=forget)
+
+
+def start(method: Callable[..., T], call: tuple[Any, ...]) -> T:
+    """Starts a call that ends later. As in PyTorch, its arrays may change meanwhile."""
+    manner.copies_arrays = True
+    try:
+        return method(*call)
+    finally:
+        manner.copies_arrays = False
 
 
 def get_worker_info(worker_name: str | int | None = None) -> WorkerInfo:
