@@ -8,10 +8,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import partial
+from pathlib import Path
 from typing import Callable
 
 from . import allreduce, arguments, footprint, network, speed, tables
 from .children import Failure, Figures, note
+from .python import Interpreter
 from .targets import Samples, Verdict, judge, targets
 
 SESSIONS = 16000
@@ -23,9 +25,10 @@ class Experiment:
     title: str
     contenders: dict[str, Callable[[], Figures]]
     shown: tuple[str, ...] = ("*",)  # the figures in its table; the JSON has them all
+    once: tuple[str, ...] = ()  # the contenders that are too slow to repeat
 
 
-def experiments(most_sessions: int) -> dict[str, Experiment]:
+def experiments(most_sessions: int, python: Interpreter = Interpreter()) -> dict[str, Experiment]:
     pair = ("rtt_us", "rtt_p99_us", "calls_per_s", "push_GBps", "first_call_us")
     job = ("wall_s", "join_s", "call_s", "shutdown_s")
     return {
@@ -78,6 +81,16 @@ def experiments(most_sessions: int) -> dict[str, Experiment]:
             "muster-tcp": partial(allreduce.muster, case, "tcp"),
             "gloo": partial(allreduce.gloo, case),
         }, ("ms", "GBps", "pipes")) for case in allreduce.CASES},
+        "python": Experiment("Two Python workers", {
+            library + suffix: partial(python.measure, library, "calls", 2, transport)
+            for transport, suffix in (("auto", ""), ("tcp", "-tcp"))
+            for library in ("muster", "torch")
+        }, pair),
+        "python256": Experiment("A ring of 256 Python workers, fork to exit", {
+            "muster": partial(python.measure, "muster", "ring", 256, "auto"),
+            "muster-tcp": partial(python.measure, "muster", "ring", 256, "tcp"),
+            "torch-tcp": partial(python.measure, "torch", "ring", 256, "tcp"),
+        }, ("job_s", "join_s", "call_s", "shutdown_s"), once=("torch-tcp",)),
         "idle": Experiment("An idle ring of 1,024: each worker's size, and the CPU of all", {
             "muster": partial(footprint.idle_workers, 1024),
         }),
@@ -100,6 +113,8 @@ def add_arguments(parser: ArgumentParser) -> None:
                         help="runs of each contender (%(default)s)")
     parser.add_argument("--sessions", type=arguments.count, default=SESSIONS, metavar="N",
                         help="the most sessions on one store (%(default)s, or as many as fit)")
+    parser.add_argument("--python", type=Path, metavar="PROGRAM",
+                        help="a Python with torch; without one, python and python256 are skipped")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
 
 
@@ -110,6 +125,8 @@ def sample(name: str, experiment: Experiment, repeats: int, failures: list[str])
     start = time.monotonic()
     for repeat in range(repeats):
         for contender in contenders[::-1 if repeat % 2 else 1]:
+            if repeat and contender in experiment.once:
+                continue
             network.renew()
             try:
                 for figure, value in experiment.contenders[contender]().items():
@@ -118,7 +135,8 @@ def sample(name: str, experiment: Experiment, repeats: int, failures: list[str])
                 failures.append(f"{name}/{contender}: {error}")
                 note(f"FAILED {failures[-1]}")
                 contenders.remove(contender)
-    note(f"{name}: {repeats} of each in {time.monotonic() - start:.0f} s")
+    exceptions = "".join(f" (1 of {contender})" for contender in experiment.once)
+    note(f"{name}: {repeats} of each{exceptions} in {time.monotonic() - start:.0f} s")
     return samples
 
 
@@ -172,8 +190,12 @@ def main(options: Namespace) -> bool:
 
     samples: Samples = {}
     failures: list[str] = []
+    every = experiments(most_sessions, Interpreter(options.python, options.build))
     for name in options.only:
-        experiment = experiments(most_sessions)[name]
+        if name.startswith("python") and not options.python:
+            note(f"{name}: skipped; give --python a Python that has torch")
+            continue
+        experiment = every[name]
         samples |= sample(name, experiment, options.repeats, failures)
         if not options.json:
             show_experiment(name, experiment, samples)

@@ -53,6 +53,13 @@ def targets(most_sessions: int) -> list[Target]:
         *(_against(f"{case.title}, {where}", case.name, "GBps", ours, ">=", bound, "gloo")
           for case in allreduce.CASES
           for where, ours, bound in (("same host", "muster-shm", 1.5), ("TCP", "muster-tcp", 1))),
+        *(_against(f"Python, {work}", "python", figure, "muster", relation, bound, "torch",
+                   "torch-tcp")
+          for work, figure, relation, bound in (("round trip", "rtt_us", "<=", 0.1),
+                                                ("64 in flight", "calls_per_s", ">=", 15),
+                                                ("64 MiB tensor", "push_GBps", ">=", 5))),
+        _against("256 Python workers, TCP", "python256", "job_s", "muster-tcp", "<=", 1 / 20,
+                 "torch-tcp"),
         Target("Idle worker among 1,024", "idle/muster/pss_MiB", "<=", 1.5),
         Target("Idle worker among 1,024", "idle/muster/threads", "<=", 4),
         Target("1,024 idle workers together", "idle/muster/cpu_percent", "<=", 5),
