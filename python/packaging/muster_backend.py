@@ -54,6 +54,8 @@ def _lay_out(tree: Path) -> None:
         _cmake("-S", ".", "-B", build, "-DMUSTER_WHEEL=ON", "-DMUSTER_INSTALL=OFF",
                "-DMUSTER_BUILD_TESTS=OFF", "-DMUSTER_BUILD_EXAMPLES=OFF", "-DMUSTER_WITH_GRPC=AUTO",
                "-DMUSTER_WITH_REDIS=AUTO", f"-DPython3_EXECUTABLE={sys.executable}",
+               # The default build's code, less the debugging data that would be stripped.
+               "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_FLAGS_RELEASE=-O2 -DNDEBUG",
                *shlex.split(os.environ.get("CMAKE_ARGS", "")))
         _cmake("--build", build, "--parallel", jobs)
         _cmake("--install", build, "--prefix", str(tree), "--strip")

@@ -1,0 +1,1 @@
+muster_python_test(python_scale FILES test_scale.py LABELS scale)
