@@ -38,6 +38,7 @@ typedef struct mu_arrival {
 typedef struct mu_reader {
     mu_parser parser;
     mu_arrival streams[MU_STREAM_COUNT];
+    bool bulky; /* the latest message was streamed */
     bool bye_heard;
 } mu_reader;
 

@@ -7,6 +7,7 @@
 
 enum {
     BUFFER_SIZE = 64 << 10,
+    GLIMPSE = 1 << 10,   /* enough for most descriptors */
     READS_IN_A_TURN = 8, /* then other pipes get theirs */
 };
 
@@ -52,6 +53,7 @@ static muster_status on_message(mu_pipe *pipe, const mu_frame *frame, mu_error *
             return error->status;
     }
     mu_pool_touch(pipe);
+    pipe->reader.bulky = streamed;
     if (streamed) {
         *stream = arrival;
         return MUSTER_OK;
@@ -166,13 +168,16 @@ static muster_status read_once(mu_pipe *pipe, unsigned char *buffer, bool *drain
     struct iovec vectors[MU_MAX_VECTORS];
     int count = 0;
     size_t direct = 0;
-    size_t buffered = BUFFER_SIZE;
     mu_arrival *stream = direct_stream(pipe);
+    /* One large message is likely to follow another, and what the buffer takes is copied twice. */
+    bool discarding = !stream && mu_parser_data_left(parser);
+    size_t buffered = pipe->reader.bulky && !discarding ? GLIMPSE : BUFFER_SIZE;
     if (stream) {
         direct = mu_parser_data_left(parser);
         count = mu_span_peek(*stream->destination, &direct, vectors, MU_MAX_VECTORS - 1);
         /* Another fragment is likely to follow, so take little more than its header. */
-        buffered = stream->left > direct ? MU_HEADER_SIZE : BUFFER_SIZE;
+        if (stream->left > direct)
+            buffered = MU_HEADER_SIZE;
     }
     vectors[count++] = (struct iovec){buffer, buffered};
 
