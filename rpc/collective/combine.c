@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    WIDEST = 32 /* bytes in a vector */
+    WIDEST = 32,  /* bytes in a vector */
+    AHEAD = 2048, /* the processor by itself does not fetch across pages */
 };
 
 /* `size` is a multiple of WIDEST. */
@@ -15,6 +16,7 @@ typedef void kernel(muster_reduction reduction, int divisor, char *to, const cha
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression): types, and the test for NaN */
 #define EACH_VECTOR(result)                                                                        \
     for (size_t i = 0; i < size; i += sizeof(vector)) {                                            \
+        __builtin_prefetch(right + i + AHEAD);                                                     \
         vector a = *(const vector *)(const void *)(left + i);                                      \
         vector b = *(const vector *)(const void *)(right + i);                                     \
         *(vector *)(void *)(to + i) = (result);                                                    \

@@ -5,7 +5,7 @@
 
 enum {
     TRIPS = 2,                 /* that each origin has under way */
-    LARGEST_PIECE = 252 << 10, /* with its header, one fragment */
+    LARGEST_PIECE = 124 << 10, /* larger ones have left the cache before they are sent on */
     SMALLEST_PIECE = 32 << 10,
     PIECE_UNIT = 4 << 10,
     MOST_IN_FLIGHT = 64 << 20, /* in the whole ring, unless the pieces are the smallest */
