@@ -12,7 +12,7 @@ _KEPT_HOPS = 4
 _HOP_SIZE = 8192
 
 
-class RemoteError(Exception):
+class RemoteError(RuntimeError):
     """Stands for a remote exception whose own type cannot or should not be raised here."""
 
 

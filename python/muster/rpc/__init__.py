@@ -11,13 +11,13 @@ from ._session import WorkerInfo, _set_rpc_timeout, get_agent, get_rpc_timeout, 
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._backend import BackendType
+    from .backend_registry import BackendType
 else:
     def __getattr__(name):
-        if name != "BackendType":
+        if name not in ("BackendType", "backend_registry"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ._backend import BackendType
-        return BackendType
+        import muster.rpc.backend_registry as registry
+        return getattr(registry, name, registry)
 
 PyRRef = RRef
 

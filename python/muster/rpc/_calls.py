@@ -5,7 +5,7 @@ from . import _absent, _torch
 from ._future import Future
 from ._rref import wrap
 from ._session import UNSET_TIMEOUT, current, start
-from .functions import _MARK, _execute
+from .functions import _MARK, _Deferred
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _translate(session: Session, to: Destination, func: Function, args: Argument
     if type(args) is not tuple:
         args = () if args is None else tuple(args)
     if hasattr(func, _MARK):
-        func, args = _execute, (func, *args)
+        func = _Deferred(func)
     return to, func, args, dict(kwargs) if kwargs else None, session.seconds(timeout)
 
 

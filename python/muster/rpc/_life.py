@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ._backend import BackendType
+    from .backend_registry import BackendType
 
 
 def _place(init_method: str) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def _integer(value: Any, title: str) -> int:
 
 def _check(backend: object, options: object) -> None:
     if backend is not None:
-        from ._backend import BackendType
+        from .backend_registry import BackendType
         if not isinstance(backend, BackendType):
             raise TypeError(f"backend must be None or a muster.rpc.BackendType, not {backend!r}")
     if not isinstance(options, RpcBackendOptions):

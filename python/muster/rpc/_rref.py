@@ -2,11 +2,10 @@
 from __future__ import annotations
 
 from .._errors import InvalidError, TimedOutError
-from .._reference import _itself
 from . import _absent
 from ._future import Future
 from ._session import FOREVER, UNSET_TIMEOUT, current, start
-from .functions import _MARK, _execute
+from .functions import _MARK, _Deferred
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,11 +26,23 @@ else:
         __class_getitem__ = classmethod(type(list[int]))
 
 
-def _call_method(subject: object, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    method = getattr(subject, name)
-    if hasattr(method, _MARK):
-        return _execute(method, *args, **kwargs)
-    return method(*args, **kwargs)
+def to_here(subject: object) -> object:
+    """Runs at the owner. Errors show its name."""
+    return subject
+
+
+class _Method:
+    """Runs at the owner, and has its method's name for the sake of errors."""
+
+    def __init__(self, name: str) -> None:
+        self.__qualname__ = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Method, (self.__qualname__,)
+
+    def __call__(self, subject: object, /, *args: Any, **kwargs: Any) -> Any:
+        method = getattr(subject, self.__qualname__)
+        return (_Deferred(method) if hasattr(method, _MARK) else method)(*args, **kwargs)
 
 
 class _Proxy:
@@ -43,7 +54,7 @@ class _Proxy:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         handle, seconds, send = object.__getattribute__(self, "_Proxy__parts")
-        return lambda *args, **kwargs: send((handle, _call_method, (name, *args), kwargs, seconds))
+        return lambda *args, **kwargs: send((handle, _Method(name), args, kwargs, seconds))
 
 
 class RRef(_Of[T]):
@@ -82,7 +93,7 @@ class RRef(_Of[T]):
         if handle.owner == session.name:
             value = handle.local(FOREVER if timeout == UNSET_TIMEOUT else session.seconds(timeout))
         else:
-            value = handle.core.call(handle, _itself, (), None, session.seconds(timeout))
+            value = handle.core.call(handle, to_here, (), None, session.seconds(timeout))
         return value
 
     def local_value(self) -> T:

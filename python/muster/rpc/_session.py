@@ -127,8 +127,8 @@ def get_rpc_timeout() -> float:
     return float(current().rpc_timeout)
 
 
-def _set_rpc_timeout(rpcTimeoutSeconds: float) -> None:
-    current().rpc_timeout = rpcTimeoutSeconds
+def _set_rpc_timeout(seconds: float, /) -> None:
+    current().rpc_timeout = seconds
 
 
 def get_agent() -> Agent:

@@ -32,10 +32,19 @@ def async_execution(fn: F) -> F:
     return marked  # type: ignore[return-value]
 
 
-def _execute(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-    """Runs a marked function for a remote caller."""
-    future = function(*args, **kwargs)
-    if not hasattr(future, "add_done_callback") or not hasattr(future, "wait"):
-        raise RuntimeError(f"{function!r} is marked async_execution, and so must return a future, "
-                           f"not {type(future).__name__}")
-    return adopt(future)
+class _Deferred:
+    """What a remote caller runs in place of a marked function. Errors give it the same name."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.__qualname__ = getattr(function, "__qualname__", type(function).__qualname__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Deferred, (self.function,)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Future:
+        future = self.function(*args, **kwargs)
+        if not hasattr(future, "add_done_callback") or not hasattr(future, "wait"):
+            raise RuntimeError(f"{self.__qualname__} is marked async_execution, and so must return "
+                               f"a future, not {type(future).__name__}")
+        return adopt(future)

@@ -13,11 +13,6 @@ for variable in "MASTER_ADDR", "MASTER_PORT", "RANK", "WORLD_SIZE":
 os.environ.update(GLOO_SOCKET_IFNAME="lo", TP_SOCKET_IFNAME="lo")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "needs_torch: uses PyTorch, whichever RPC is tested")
-    config.addinivalue_line("markers", "muster_only: a documented difference from PyTorch")
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_torch") and not HAS_TORCH:
         pytest.skip("PyTorch is not installed")

@@ -114,6 +114,12 @@ def test_a_function_that_the_callee_lacks_is_an_attribute_error():
         rpc.rpc_sync(2, only_here)
 
 
+def test_a_function_that_exits_fails_only_its_call():
+    with pytest.raises(RuntimeError, match="SystemExit"):
+        rpc.rpc_sync(1, throw, args=(SystemExit, 1))
+    assert rpc.rpc_sync(1, echo, args=(1,)) == 1
+
+
 def test_wrong_arguments_are_a_type_error():
     with pytest.raises(TypeError, match="echo"):
         rpc.rpc_sync(1, echo)

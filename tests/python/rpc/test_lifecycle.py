@@ -143,6 +143,10 @@ def test_options_have_defaults_and_can_be_changed():
         Options(rpc_timeout=-2)
 
 
+def test_the_backend_has_two_names():
+    assert rpc.backend_registry.BackendType.TENSORPIPE is rpc.BackendType["TENSORPIPE"]
+
+
 def fill_threads(rank):
     rpc.init_rpc(f"worker{rank}", rpc.BackendType.TENSORPIPE, rank, 2,
                  Options(num_worker_threads=41, _transports=["uv"]))
@@ -260,7 +264,7 @@ def test_with_no_world_size_workers_come_and_leave(master):
     ready, done = forkserver.Event(), forkserver.Event()
     with running(host_visitors, [0], ready, done, variables=master):
         assert ready.wait(PATIENCE)
-        for rank in 1, 2:
+        for rank in 1, 2, 1:
             with running(visit, [rank], variables=master):
                 pass
         done.set()

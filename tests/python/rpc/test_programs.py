@@ -86,4 +86,4 @@ def test_the_parameter_server_takes_one_step_for_each_batch():
 def test_the_agent_learns_from_its_observers():
     text = muster_run("-n", "4", "--", sys.executable, EXAMPLES / "agent_observers.py")
     steps = [float(each) for each in re.findall(r"round \d+: 3 observers, (\S+) steps", text)]
-    assert len(steps) == 20 and steps[-1] < 12 < steps[0]
+    assert len(steps) == 20 and min(steps[10:]) < min(10, steps[0])

@@ -159,7 +159,7 @@ def test_proxies_pass_on_errors():
 
 def test_proxies_and_to_here_time_out(gate):
     rref = rpc.remote(1, Counter)
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match='"block"' if IS_MUSTER else None):
         rref.rpc_sync(timeout=0.05).block(gate)
     with pytest.raises(RuntimeError):
         rref.rpc_async(timeout=0.05).block(gate).wait()

@@ -12,7 +12,7 @@ from subject import rpc
 pytestmark = [pytest.mark.needs_torch, pytest.mark.muster_only]
 
 NAMES = """
-    init_rpc shutdown rpc_sync rpc_async remote get_worker_info get_rpc_timeout _set_rpc_timeout
+    init_rpc shutdown rpc_sync rpc_async remote get_worker_info get_rpc_timeout
     is_available functions.async_execution WorkerInfo.__init__ TensorPipeRpcBackendOptions.__init__
     TensorPipeRpcBackendOptions.set_device_map TensorPipeRpcBackendOptions.set_devices
     PyRRef.__init__ PyRRef.to_here PyRRef.local_value PyRRef.owner PyRRef.owner_name PyRRef.is_owner

@@ -1,4 +1,4 @@
-"""Apart from the rest, because `enum` is slow to import and few programs name a backend."""
+"""The one backend. Few programs name it, and `enum` is slow to import, so this loads on demand."""
 import enum
 
 
