@@ -5,7 +5,6 @@ The extension pickles plain values by itself, and unpickles everything.
 from __future__ import annotations
 
 import sys
-from _thread import _local
 
 from ._message import as_tensor, check_device
 from ._native import MAX_TENSORS, Handle, Tensor, decoding_core
@@ -25,13 +24,6 @@ _PLACEHOLDER = PickleBuffer(bytearray())
 
 # A pickler's memo never shrinks, and takes time to clear.
 _REUSED_UP_TO = 1 << 14
-
-
-class _Manner(_local):
-    copies_arrays = False  # rather than lend their memory; PyTorch's tensors are lent regardless
-
-
-manner = _Manner()
 
 
 def _load_array(memory: Any, shape: tuple[int, ...], dtype: Any, order: Any) -> Any:
@@ -75,8 +67,7 @@ class _Pickler(Pickler):
             self.tensors.append(self.memory)
             self.memory = None
         elif len(self.tensors) < MAX_TENSORS:
-            memory = buffer.raw()
-            self.tensors.append(Tensor(bytearray(memory) if manner.copies_arrays else memory))
+            self.tensors.append(Tensor(buffer.raw()))
         else:
             return True
         return False
@@ -93,8 +84,7 @@ class _Pickler(Pickler):
         if dtype.hasobject or not dtype.itemsize:
             return NotImplemented
         order = "F" if array.flags.fnc else "C"
-        flat = array.flatten(order) if manner.copies_arrays else array.ravel(order)
-        memory = self.segment(Tensor(flat.view("B")))
+        memory = self.segment(Tensor(array.ravel(order).view("B")))
         return _load_array, (memory, array.shape, dtype.char if dtype.isbuiltin == 1 else dtype,
                              order)
 

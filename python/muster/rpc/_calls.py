@@ -4,7 +4,7 @@ from __future__ import annotations
 from . import _absent, _torch
 from ._future import Future
 from ._rref import wrap
-from ._session import UNSET_TIMEOUT, current, start
+from ._session import UNSET_TIMEOUT, current
 from .functions import _MARK, _Deferred
 
 TYPE_CHECKING = False
@@ -53,13 +53,11 @@ def rpc_async(to: Destination, func: Function, args: Arguments = None, kwargs: K
               timeout: float = UNSET_TIMEOUT) -> Future:
     """As rpc_sync, but returns a future. Until that is done, change no tensor that it sends."""
     session = current()
-    call = _translate(session, to, func, args, kwargs, timeout)
-    return Future(start(session.core.call_async, call))
+    return Future(session.core.call_async(*_translate(session, to, func, args, kwargs, timeout)))
 
 
 def remote(to: Destination, func: Function, args: Arguments = None, kwargs: Keywords = None,
            timeout: float = UNSET_TIMEOUT) -> RRef[Any]:
     """As rpc_async, but the result stays on that worker, and this returns a reference to it."""
     session = current()
-    call = _translate(session, to, func, args, kwargs, timeout)
-    return wrap(start(session.core.call_remote, call))
+    return wrap(session.core.call_remote(*_translate(session, to, func, args, kwargs, timeout)))

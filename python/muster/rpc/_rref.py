@@ -4,7 +4,7 @@ from __future__ import annotations
 from .._errors import InvalidError, TimedOutError
 from . import _absent
 from ._future import Future
-from ._session import FOREVER, UNSET_TIMEOUT, current, start
+from ._session import FOREVER, UNSET_TIMEOUT, current
 from .functions import _MARK, _Deferred
 
 TYPE_CHECKING = False
@@ -111,12 +111,12 @@ class RRef(_Of[T]):
     def rpc_async(self, timeout: float = UNSET_TIMEOUT) -> Any:
         """As rpc_sync, with methods that return futures."""
         core = self._handle.core
-        return _Proxy(self._handle, timeout, lambda call: Future(start(core.call_async, call)))
+        return _Proxy(self._handle, timeout, lambda call: Future(core.call_async(*call)))
 
     def remote(self, timeout: float = UNSET_TIMEOUT) -> Any:
         """As rpc_sync, with methods that return references."""
         core = self._handle.core
-        return _Proxy(self._handle, timeout, lambda call: wrap(start(core.call_remote, call)))
+        return _Proxy(self._handle, timeout, lambda call: wrap(core.call_remote(*call)))
 
     def backward(self, dist_autograd_ctx_id: int = -1, retain_graph: bool = False) -> None:
         """For the owner of a tensor: its own backward()."""

@@ -4,16 +4,12 @@ from __future__ import annotations
 import os
 
 from .._errors import DiedError, InvalidError, LeftError
-from .._pickling import manner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any
 
     from .._agent import Agent
-
-    T = TypeVar("T")
 
 UNSET_TIMEOUT = -1.0
 FOREVER = float("inf")
@@ -53,6 +49,7 @@ class Session:
     def __init__(self, agent: Agent, name: str, rpc_timeout: float) -> None:
         self.agent = agent
         self.core = agent._core
+        self.core.copies_arrays = True  # PyTorch pickles them, so programs reuse them at once
         self.name = name
         self.rpc_timeout = rpc_timeout
         self.names = {name}  # that have been seen in the job
@@ -105,15 +102,6 @@ def forget() -> None:
 
 
 os.register_at_fork(after_in_child=forget)
-
-
-def start(method: Callable[..., T], call: tuple[Any, ...]) -> T:
-    """Starts a call that ends later. As in PyTorch, its arrays may change meanwhile."""
-    manner.copies_arrays = True
-    try:
-        return method(*call)
-    finally:
-        manner.copies_arrays = False
 
 
 def get_worker_info(worker_name: str | int | None = None) -> WorkerInfo:
