@@ -11,6 +11,7 @@ import os
 import statistics
 import sys
 import time
+from functools import partial
 from importlib import import_module
 from typing import Any, Callable
 
@@ -19,14 +20,15 @@ Figures = dict[str, float]
 LIBRARIES = {"muster": "muster.rpc", "torch": "torch.distributed.rpc"}
 IN_FLIGHT = 64
 PUSHED = 64 << 20
-TIMEOUT = 1800.0  # PyTorch's default, a minute, is too short for its larger jobs
+TIMEOUT = 1800.0  # PyTorch's default, a minute, can be too short for its larger jobs
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=LIBRARIES)
-    parser.add_argument("work", choices=("calls", "ring"),
-                        help="time rank 0's calls to rank 1, or a job in which each calls the next")
+    parser.add_argument("work", choices=("calls", "ring", "floor"),
+                        help="time rank 0's calls to rank 1, a job in which each calls the next, "
+                             "or the same processes with no RPC")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--transport", choices=("auto", "tcp"), default="auto")
     arguments = parser.parse_args()
@@ -106,11 +108,15 @@ def worker(rank: int, report: multiprocessing.connection.Connection) -> None:
 def main() -> None:
     fork = multiprocessing.get_context("fork")
     inbox, report = fork.Pipe(duplex=False)
-    workers = [fork.Process(target=worker, args=(rank, report), daemon=True)
-               for rank in range(ARGUMENTS.workers)]
+    gate = fork.Semaphore(0)  # holds the floor's processes until all exist, as a join would
+    floor = ARGUMENTS.work == "floor"
+    workers = [fork.Process(target=gate.acquire if floor else partial(worker, rank, report),
+                            daemon=True) for rank in range(ARGUMENTS.workers)]
     start = time.perf_counter()
     for process in workers:
         process.start()
+    for _ in workers:
+        gate.release()
     running: dict[Any, Any] = {process.sentinel: process for process in workers}
     while running:
         for sentinel in multiprocessing.connection.wait(list(running)):
@@ -119,7 +125,8 @@ def main() -> None:
             if process.exitcode:
                 sys.exit(f"worker {workers.index(process)} ended with status {process.exitcode}")
     seconds = time.perf_counter() - start
-    print(json.dumps(inbox.recv() | {"workers": len(workers), "job_s": seconds}))
+    figures = {} if floor else inbox.recv()
+    print(json.dumps(figures | {"workers": len(workers), "job_s": seconds}))
 
 
 main()

@@ -90,6 +90,7 @@ def experiments(most_sessions: int, python: Interpreter = Interpreter()) -> dict
             "muster": partial(python.measure, "muster", "ring", 256, "auto"),
             "muster-tcp": partial(python.measure, "muster", "ring", 256, "tcp"),
             "torch-tcp": partial(python.measure, "torch", "ring", 256, "tcp"),
+            "floor": partial(python.measure, "torch", "floor", 256, "tcp"),
         }, ("job_s", "join_s", "call_s", "shutdown_s"), once=("torch-tcp",)),
         "idle": Experiment("An idle ring of 1,024: each worker's size, and the CPU of all", {
             "muster": partial(footprint.idle_workers, 1024),

@@ -6,7 +6,7 @@ from typing import Optional
 from .children import Child, Figures, expect
 
 SCRIPT = Path(__file__).parents[1] / "python_rpc.py"
-LIMIT = 1800.0  # PyTorch takes minutes for a large ring
+LIMIT = 1800.0  # PyTorch can take minutes for a large ring
 
 
 @dataclass(frozen=True)
