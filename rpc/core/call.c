@@ -57,7 +57,7 @@ mu_call *mu_call_new(mu_core *core, const mu_call_plan *plan, const muster_messa
     if (!outgoing)
         return NULL;
     if (core->references && !(plan->flags & MU_FLAG_OUTSIDE) &&
-        mu_outgoing_pack(outgoing, message, plan->worker, error) != MUSTER_OK)
+        mu_outgoing_pack(outgoing, message, plan->margins, plan->worker, error) != MUSTER_OK)
         return NULL;
     mu_call *call = allocate(core, plan);
     if (!call) {
@@ -427,8 +427,12 @@ void mu_call_subject(const mu_call *call, char text[MU_ERROR_SIZE]) {
                  call->outcome.status == MUSTER_OK ? "" : " failed");
         return;
     }
-    char fate[48] = "";
-    if (call->outcome.status == MUSTER_HANDLER_FAILED)
+    char fate[80] = "";
+    if (call->outcome.status == MUSTER_HANDLER_FAILED && call->subject &&
+        call->outcome.delivery == MUSTER_NOT_SENT)
+        snprintf(fate, sizeof fate, " was not sent: the object's creation failed with code %d",
+                 call->outcome.code);
+    else if (call->outcome.status == MUSTER_HANDLER_FAILED)
         snprintf(fate, sizeof fate, " failed with code %d", call->outcome.code);
     else if (call->outcome.status != MUSTER_OK)
         snprintf(fate, sizeof fate,
@@ -443,7 +447,8 @@ void mu_call_explain(const mu_call *call, char text[MU_ERROR_SIZE]) {
         return;
     }
     const mu_peer *peer = call->peer;
-    const char *cause = "no reply has come";
+    const char *cause =
+        call->subject ? "no reply has come; the object may not be ready" : "no reply has come";
     if (call->stage == MU_CALL_WAITING && call->core->departure.holding) {
         cause = "this worker has voted to shut down, and others have yet to vote";
     } else if (call->outgoing && !mu_peer_connected(peer)) {

@@ -75,6 +75,7 @@ typedef struct mu_call_plan {
     mu_time leeway;        /* how far behind the agenda's time may be */
     const mu_task *parent; /* the task that will wait for it, or NULL */
     uint64_t subject, result;
+    mu_margins margins;
 } mu_call_plan;
 
 /* A call is made in two steps, so that a large copy can be taken between them without the lock. The

@@ -76,9 +76,10 @@ void mu_outgoing_copy(mu_outgoing *outgoing) {
 }
 
 muster_status mu_outgoing_pack(mu_outgoing *outgoing, const muster_message *message,
-                               const char *receiver, mu_error *error) {
+                               mu_margins margins, const char *receiver, mu_error *error) {
     mu_core *core = outgoing->core;
-    if (core->reference_ops->pack(core, message, receiver, &outgoing->cargo, error) != MUSTER_OK) {
+    if (core->reference_ops->pack(core, message, margins, receiver, &outgoing->cargo, error) !=
+        MUSTER_OK) {
         mu_outgoing_discard(outgoing);
         return error->status;
     }

@@ -47,7 +47,7 @@ void mu_outgoing_copy(mu_outgoing *outgoing);
 /* For a core that has references: holds those that are in the body. On failure the message has been
  * discarded. */
 muster_status mu_outgoing_pack(mu_outgoing *outgoing, const muster_message *message,
-                               const char *receiver, mu_error *error);
+                               mu_margins margins, const char *receiver, mu_error *error);
 
 /* From now on the message may arrive. */
 static inline void mu_outgoing_ship(mu_outgoing *outgoing) {

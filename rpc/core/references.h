@@ -14,10 +14,15 @@ struct mu_cargo {
     bool shipped; /* the message may reach its receiver */
 };
 
+/* How many bytes at each end of a body are known not to be the start of a reference. */
+typedef struct mu_margins {
+    size_t head, tail;
+} mu_margins;
+
 struct mu_reference_ops {
     /* `*cargo` stays NULL if the body has no reference in it. */
-    muster_status (*pack)(mu_core *core, const muster_message *message, const char *receiver,
-                          mu_cargo **cargo, mu_error *error);
+    muster_status (*pack)(mu_core *core, const muster_message *message, mu_margins margins,
+                          const char *receiver, mu_cargo **cargo, mu_error *error);
     mu_cargo *(*unpack)(mu_core *core, const muster_message *message);
 
     /* For a call that has a subject or a result. */

@@ -472,7 +472,7 @@ mu_outgoing *mu_request_prepare(mu_request *request, const muster_message *messa
     mu_outgoing *reply =
         mu_outgoing_new(request->core, MU_FRAME_REPLY, &descriptor, message, ours, error);
     if (reply && core->references && !(request->flags & MU_FLAG_OUTSIDE) &&
-        mu_outgoing_pack(reply, message, request->peer->name, error) != MUSTER_OK)
+        mu_outgoing_pack(reply, message, request->margins, request->peer->name, error) != MUSTER_OK)
         return NULL;
     if (reply && ours && reply->streamed_size) {
         reply->echoed = request;

@@ -42,6 +42,7 @@ struct muster_request {
     mu_error *refusal;
     mu_call *retained;           /* or NULL; owns the parcel's memory, which the user may keep */
     mu_object *subject, *result; /* what it is called on and what it makes, or NULL */
+    mu_margins margins;          /* of its reply */
     _Atomic muster_status cancelled;
     atomic_bool seen_expired; /* by the handler, which may be ahead of the caller's CANCEL */
 

@@ -14,21 +14,6 @@ typedef struct manifest {
     mu_reference *references[];
 } manifest;
 
-/* Steps through a body's exported references: pass NULL for the first. */
-static const unsigned char *next_in(const muster_message *message, const unsigned char *previous) {
-    const unsigned char *body = message->body;
-    if (message->body_size < MUSTER_REFERENCE_SIZE)
-        return NULL;
-    return mu_reference_search(previous ? previous + 1 : body, body + message->body_size);
-}
-
-static size_t count_in(const muster_message *message) {
-    size_t count = 0;
-    for (const unsigned char *at = NULL; (at = next_in(message, at));)
-        count++;
-    return count;
-}
-
 static void release(manifest *self) {
     mu_list_remove(&self->node);
     for (size_t i = 0; i < self->count; i++)
@@ -77,9 +62,10 @@ static mu_cargo *unless_empty(manifest *self) {
     return NULL;
 }
 
-muster_status mu_cargo_pack(mu_core *core, const muster_message *message, const char *receiver,
-                            mu_cargo **cargo, mu_error *error) {
-    size_t room = core->references->held.count ? count_in(message) : 0;
+muster_status mu_cargo_pack(mu_core *core, const muster_message *message, mu_margins margins,
+                            const char *receiver, mu_cargo **cargo, mu_error *error) {
+    const mu_mark *mark = &core->references->mark;
+    size_t room = core->references->passable ? mu_mark_survey(mark, message, &margins) : 0;
     if (!room)
         return MUSTER_OK;
     manifest *self = manifest_new(core, room);
@@ -87,7 +73,8 @@ muster_status mu_cargo_pack(mu_core *core, const muster_message *message, const 
         return mu_error_no_memory(error);
     if (receiver)
         mu_name_copy(self->receiver, receiver);
-    for (const unsigned char *at = NULL; self->count < room && (at = next_in(message, at));) {
+    for (const unsigned char *at = NULL;
+         self->count < room && (at = mu_mark_next(mark, message, margins, at));) {
         mu_reference *reference = mu_reference_recognise(core, at);
         if (!reference)
             continue;
@@ -100,10 +87,12 @@ muster_status mu_cargo_pack(mu_core *core, const muster_message *message, const 
 
 /* What there is no memory for is not held, and an import then finds out whether it is too late. */
 mu_cargo *mu_cargo_unpack(mu_core *core, const muster_message *message) {
-    manifest *self = manifest_new(core, count_in(message));
+    const mu_mark *mark = &core->references->mark;
+    mu_margins margins = {0};
+    manifest *self = manifest_new(core, mu_mark_survey(mark, message, &margins));
     if (!self)
         return NULL;
-    for (const unsigned char *at = NULL; (at = next_in(message, at));) {
+    for (const unsigned char *at = NULL; (at = mu_mark_next(mark, message, margins, at));) {
         mu_error ignored;
         mu_reference *reference = mu_reference_import(core, at, &ignored);
         if (reference)

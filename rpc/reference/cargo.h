@@ -9,8 +9,8 @@
 #include "rpc/reference/references.h"
 
 /* As in mu_reference_ops. Without a receiver, the cargo is that of a message which stays here. */
-muster_status mu_cargo_pack(mu_core *core, const muster_message *message, const char *receiver,
-                            mu_cargo **cargo, mu_error *error);
+muster_status mu_cargo_pack(mu_core *core, const muster_message *message, mu_margins margins,
+                            const char *receiver, mu_cargo **cargo, mu_error *error);
 mu_cargo *mu_cargo_unpack(mu_core *core, const muster_message *message);
 
 void mu_cargo_stop_all(mu_core *core);

@@ -4,10 +4,9 @@
 
 #include "rpc/reference/object.h"
 
-/* An exported reference. The mark is what a message's body is searched for. */
-static const unsigned char mark[] = {0x8f, 'm', 'u', 'r', 0xe1, 'f', 0x9d, 1};
+/* An exported reference, after its mark. */
 enum {
-    ID = sizeof mark,
+    ID = sizeof(mu_mark),
     OWNER = ID + sizeof(uint64_t),
 };
 _Static_assert(OWNER + sizeof(mu_name) == MUSTER_REFERENCE_SIZE, "the public size is the layout's");
@@ -25,6 +24,7 @@ static mu_reference *find(const mu_core *core, uint64_t id) {
 static void unlist(mu_reference *reference) {
     mu_action_cancel(&reference->advance);
     mu_table_remove(&reference->core->references->held, &reference->node);
+    reference->core->references->passable -= reference->passable;
     reference->listed = false;
 }
 
@@ -203,10 +203,19 @@ static muster_status prepare(mu_core *core, mu_error *error) {
     return mu_core_need_references(core, error);
 }
 
+/* A peer can foresee our ids, and one that it has named early must not stand for two things. */
+static uint64_t fresh_id(mu_core *core) {
+    for (;;) {
+        uint64_t id = core->incarnation + ++core->last_id;
+        if (id && !find(core, id) && !mu_object_find(core, id))
+            return id;
+    }
+}
+
 mu_reference *mu_reference_create(mu_core *core, const char *owner, mu_error *error) {
     if (prepare(core, error) != MUSTER_OK)
         return NULL;
-    mu_reference *reference = add(core, core->incarnation + ++core->last_id, owner, error);
+    mu_reference *reference = add(core, fresh_id(core), owner, error);
     if (!reference)
         return NULL;
     reference->uses = 1;
@@ -216,50 +225,52 @@ mu_reference *mu_reference_create(mu_core *core, const char *owner, mu_error *er
     return reference;
 }
 
-mu_reference *mu_reference_wrap(mu_core *core, const muster_object *value, mu_error *error) {
-    mu_reference *reference = mu_reference_create(core, core->name, error);
-    if (!reference)
-        return NULL;
-    if (mu_reference_check(reference, error) == MUSTER_OK &&
-        mu_object_fill(mu_object_find(core, reference->id), value, error) == MUSTER_OK)
-        return reference;
-    mu_reference_release(reference);
-    return NULL;
+static void make_passable(mu_reference *reference) {
+    reference->core->references->passable += !reference->passable;
+    reference->passable = true;
+}
+
+static bool names_owner(const unsigned char *bytes, const mu_reference *reference) {
+    return strncmp((const char *)bytes + OWNER, reference->owner, sizeof(mu_name)) == 0;
 }
 
 mu_reference *mu_reference_import(mu_core *core, const unsigned char *bytes, mu_error *error) {
-    const char *owner = (const char *)bytes + OWNER;
-    if (memcmp(bytes, mark, sizeof mark) != 0 || owner[MUSTER_MAX_NAME] ||
-        mu_name_check("worker", owner, error) != MUSTER_OK) {
-        mu_error_set(error, MUSTER_INVALID, "these are not bytes from muster_reference_export()");
-        return NULL;
-    }
     if (prepare(core, error) != MUSTER_OK)
         return NULL;
+    const char *owner = (const char *)bytes + OWNER;
     mu_reference *reference = find(core, mu_get64(bytes + ID));
+    if (memcmp(bytes, &core->references->mark, sizeof(mu_mark)) != 0 || owner[MUSTER_MAX_NAME] ||
+        mu_name_check("worker", owner, error) != MUSTER_OK ||
+        (reference && !names_owner(bytes, reference))) {
+        mu_error_set(error, MUSTER_INVALID,
+                     "these are not bytes from muster_reference_export() in this job");
+        return NULL;
+    }
     if (!reference && !(reference = add(core, mu_get64(bytes + ID), owner, error)))
         return NULL;
+    make_passable(reference);
     reference->uses++;
     if (reference->standing == MU_REFERENCE_UNCOUNTED && !mu_missive_active(&reference->missive))
         hold(reference);
     return reference;
 }
 
-void mu_reference_export(const mu_reference *reference, unsigned char *bytes) {
+void mu_reference_encode(const mu_mark *mark, uint64_t id, const char *owner,
+                         unsigned char *bytes) {
     memset(bytes, 0, MUSTER_REFERENCE_SIZE);
-    memcpy(bytes, mark, sizeof mark);
-    mu_put64(bytes + ID, reference->id);
-    mu_name_copy((char *)bytes + OWNER, reference->owner);
+    memcpy(bytes, mark, sizeof *mark);
+    mu_put64(bytes + ID, id);
+    mu_name_copy((char *)bytes + OWNER, owner);
 }
 
-const unsigned char *mu_reference_search(const unsigned char *from, const unsigned char *end) {
-    const unsigned char *found = memmem(from, (size_t)(end - from), mark, sizeof mark);
-    return found && end - found >= MUSTER_REFERENCE_SIZE ? found : NULL;
+void mu_reference_export(mu_reference *reference, unsigned char *bytes) {
+    make_passable(reference);
+    mu_reference_encode(&reference->core->references->mark, reference->id, reference->owner, bytes);
 }
 
 mu_reference *mu_reference_recognise(const mu_core *core, const unsigned char *bytes) {
     mu_reference *reference = find(core, mu_get64(bytes + ID));
-    return reference && reference->uses ? reference : NULL;
+    return reference && reference->uses && names_owner(bytes, reference) ? reference : NULL;
 }
 
 muster_status mu_reference_check(const mu_reference *reference, mu_error *error) {

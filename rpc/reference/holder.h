@@ -16,7 +16,8 @@ typedef enum mu_standing {
 typedef struct muster_reference {
     mu_core *core;
     mu_table_node node;
-    bool listed; /* in the table */
+    bool listed;   /* in the table */
+    bool passable; /* its bytes have been seen here, so they may turn up in a body */
     uint64_t id;
     size_t uses; /* by the user, calls, messages and objects */
 
@@ -35,20 +36,19 @@ typedef struct muster_reference {
     mu_name owner;
 } mu_reference;
 
-/* Each gives a reference with one use more, or NULL. The first is for the result of a call that is
- * about to be made. */
+/* Each gives a reference with one use more, or NULL. The first is for an object that is yet to be
+ * filled, here or by a call. */
 mu_reference *mu_reference_create(mu_core *core, const char *owner, mu_error *error);
-mu_reference *mu_reference_wrap(mu_core *core, const muster_object *value, mu_error *error);
 mu_reference *mu_reference_import(mu_core *core, const unsigned char *bytes, mu_error *error);
 void mu_reference_release(mu_reference *reference);
 
 /* Only a settled reference may be written: a third worker must not reach the owner first. */
-void mu_reference_export(const mu_reference *reference, unsigned char *bytes);
+void mu_reference_export(mu_reference *reference, unsigned char *bytes);
 
-/* The first exported reference that starts at or after `from`, or NULL. */
-const unsigned char *mu_reference_search(const unsigned char *from, const unsigned char *end);
+/* The layout alone, for references that need not exist. */
+void mu_reference_encode(const mu_mark *mark, uint64_t id, const char *owner, unsigned char *bytes);
 
-/* What those bytes stand for, if it is in use here. */
+/* What exported bytes stand for, if it is in use here. */
 mu_reference *mu_reference_recognise(const mu_core *core, const unsigned char *bytes);
 
 /* Refuses, with the reason, a reference that is known to be of no use. */

@@ -139,18 +139,27 @@ static size_t shape_size(const muster_tensor *tensor) {
     return (size_t)tensor->dimensions * sizeof *tensor->shape;
 }
 
+static size_t array_size(const muster_message *message) {
+    return message->tensor_count * sizeof *message->tensors;
+}
+
 /* One block, laid out as a received message is. */
-static mu_block copy_message(mu_cache *cache, const muster_message *message) {
-    size_t array_size = message->tensor_count * sizeof *message->tensors;
-    size_t size = aligned(sizeof *message) + aligned(array_size) + aligned(message->body_size + 1);
+muster_status mu_object_reserve(mu_object *object, const muster_message *message, mu_error *error) {
+    if (mu_descriptor_measure(&(mu_descriptor){0}, message, error) != MUSTER_OK)
+        return error->status;
+    size_t size =
+        aligned(sizeof *message) + aligned(array_size(message)) + aligned(message->body_size + 1);
     for (size_t i = 0; i < message->tensor_count; i++)
         size += aligned(message->tensors[i].size) + aligned(shape_size(&message->tensors[i]));
-    mu_block block = mu_cache_take(cache, size);
-    unsigned char *at = block.bytes;
-    if (!at)
-        return block;
+    object->message = mu_cache_take(&object->core->cache, size);
+    return object->message.bytes ? MUSTER_OK : mu_error_no_memory(error);
+}
+
+void mu_object_copy(mu_object *object, const muster_message *message) {
+    unsigned char *at = object->message.bytes;
     muster_message *copy = append(&at, NULL, 0, aligned(sizeof *message));
-    muster_tensor *tensors = append(&at, message->tensors, array_size, aligned(array_size));
+    muster_tensor *tensors =
+        append(&at, message->tensors, array_size(message), aligned(array_size(message)));
     char *body = append(&at, message->body, message->body_size, aligned(message->body_size + 1));
     body[message->body_size] = '\0';
     *copy = (muster_message){.body = body,
@@ -161,17 +170,22 @@ static mu_block copy_message(mu_cache *cache, const muster_message *message) {
         tensor->data = append(&at, tensor->data, tensor->size, aligned(tensor->size));
         tensor->shape = append(&at, tensor->shape, shape_size(tensor), aligned(shape_size(tensor)));
     }
-    return block;
+    mu_mark_survey(&object->core->references->mark, copy, &object->margins);
+}
+
+static const muster_message *message_of(const mu_object *object) {
+    return (const muster_message *)(const void *)object->message.bytes;
 }
 
 static muster_status store_message(mu_object *object, const muster_message *message,
                                    mu_error *error) {
-    mu_core *core = object->core;
-    if (mu_descriptor_measure(&(mu_descriptor){0}, message, error) != MUSTER_OK ||
-        mu_cargo_pack(core, message, NULL, &object->cargo, error) != MUSTER_OK)
-        return error->status;
-    object->message = copy_message(&core->cache, message);
-    return object->message.bytes ? MUSTER_OK : mu_error_no_memory(error);
+    if (!object->message.bytes) {
+        if (mu_object_reserve(object, message, error) != MUSTER_OK)
+            return error->status;
+        mu_object_copy(object, message);
+    }
+    return mu_cargo_pack(object->core, message_of(object), object->margins, NULL, &object->cargo,
+                         error);
 }
 
 muster_status mu_object_fill(mu_object *object, const muster_object *value, mu_error *error) {
@@ -179,7 +193,7 @@ muster_status mu_object_fill(mu_object *object, const muster_object *value, mu_e
     if (wanted && value->message && store_message(object, value->message, error) != MUSTER_OK)
         return error->status;
     object->value = *value;
-    object->value.message = (const muster_message *)(const void *)object->message.bytes;
+    object->value.message = message_of(object);
     if (wanted)
         decide(object, MU_OBJECT_READY);
     return MUSTER_OK;

@@ -23,7 +23,8 @@ struct mu_object {
 
     muster_object value; /* fixed once it is ready, so handlers read it without the lock */
     mu_block message;
-    mu_cargo *cargo; /* of that message */
+    mu_margins margins; /* of that message */
+    mu_cargo *cargo;
 
     muster_status status; /* if it failed */
     int code;
@@ -36,6 +37,10 @@ struct mu_object {
 
 mu_object *mu_object_find(const mu_core *core, uint64_t id);
 void mu_object_unpin(mu_object *object);
+
+/* Filling copies the value's message, unless these have: the second needs no lock, only a pin. */
+muster_status mu_object_reserve(mu_object *object, const muster_message *message, mu_error *error);
+void mu_object_copy(mu_object *object, const muster_message *message);
 
 /* Makes the object ready. Unless this fails the value will be destroyed with it, even if the object
  * had failed. */

@@ -1,5 +1,6 @@
 /* <muster/reference.h>: checks arguments, takes the agent's lock and waits. Any thread. */
 #include "rpc/agent/agent.h"
+#include "rpc/reference/bulk.h"
 #include "rpc/reference/holder.h"
 #include "rpc/reference/object.h"
 
@@ -21,6 +22,7 @@ static void lend_message(mu_request *request, mu_object *object) {
     message.release_context = object;
     mu_runtime_lock(runtime);
     object->pins++;
+    request->margins = object->margins;
     mu_runtime_exit_lazily(runtime);
     if (muster_reply(request, &message) != MUSTER_OK)
         end_loan(object);
@@ -77,6 +79,22 @@ static muster_status enter(const mu_reference *reference, const char *what, mu_e
 
 /* Making references. */
 
+/* The agent may stop, and let go of the object, while that is being copied. */
+static muster_status fill(const mu_reference *reference, const muster_object *value,
+                          mu_error *error) {
+    if (mu_reference_check(reference, error) != MUSTER_OK)
+        return error->status;
+    mu_object *object = mu_object_find(reference->core, reference->id);
+    object->state = MU_OBJECT_MAKING; /* so no request can make it meanwhile */
+    object->pins++;
+    mu_bulk_copy(object, value->message);
+    muster_status status = mu_reference_check(reference, error);
+    if (status == MUSTER_OK)
+        status = mu_object_fill(object, value, error);
+    mu_object_unpin(object);
+    return status;
+}
+
 muster_status muster_reference_new(muster_agent *agent, const muster_object *object,
                                    muster_reference **reference) {
     static const char what[] = "muster_reference_new()";
@@ -84,8 +102,13 @@ muster_status muster_reference_new(muster_agent *agent, const muster_object *obj
     if (clear(reference, what, &error) || check_object(object, what, &error) ||
         mu_agent_enter(agent, what, false, &error))
         return mu_report(&error);
-    *reference = mu_reference_wrap(&agent->core, object, &error);
-    return mu_agent_exit(agent, *reference ? MUSTER_OK : error.status, &error);
+    mu_reference *created = mu_reference_create(&agent->core, agent->core.name, &error);
+    muster_status status = created ? fill(created, object, &error) : error.status;
+    if (status == MUSTER_OK)
+        *reference = created;
+    else if (created)
+        mu_reference_release(created);
+    return mu_agent_exit(agent, status, &error);
 }
 
 static muster_status start_remote(muster_agent *agent, mu_call_plan *plan,
@@ -140,11 +163,12 @@ static muster_agent *aim(mu_call_plan *plan, const mu_reference *reference, cons
     return agent;
 }
 
-muster_status muster_reference_call(muster_reference *reference, const char *function,
-                                    const muster_message *message,
-                                    const muster_call_options *options, muster_message **result) {
+static muster_status call_and_wait(muster_reference *reference, const char *function,
+                                   const muster_message *message,
+                                   const muster_call_options *options, const char *what,
+                                   muster_message **result) {
     mu_call_plan plan = {.function = function, .options = options};
-    muster_agent *agent = aim(&plan, reference, "muster_reference_call()");
+    muster_agent *agent = aim(&plan, reference, what);
     if (agent)
         return mu_agent_call(agent, &plan, message, result);
     muster_status status = muster_last_error()->status;
@@ -153,6 +177,12 @@ muster_status muster_reference_call(muster_reference *reference, const char *fun
     if (message && message->release)
         message->release(message->release_context);
     return status;
+}
+
+muster_status muster_reference_call(muster_reference *reference, const char *function,
+                                    const muster_message *message,
+                                    const muster_call_options *options, muster_message **result) {
+    return call_and_wait(reference, function, message, options, "muster_reference_call()", result);
 }
 
 muster_status muster_reference_call_async(muster_reference *reference, const char *function,
@@ -181,7 +211,8 @@ muster_status muster_reference_call_remote(muster_reference *reference, const ch
 
 muster_status muster_reference_fetch(muster_reference *reference,
                                      const muster_call_options *options, muster_message **result) {
-    return muster_reference_call(reference, MU_REFERENCE_FETCH, NULL, options, result);
+    return call_and_wait(reference, MU_REFERENCE_FETCH, NULL, options, "muster_reference_fetch()",
+                         result);
 }
 
 muster_status muster_reference_fetch_async(muster_reference *reference,
@@ -191,8 +222,9 @@ muster_status muster_reference_fetch_async(muster_reference *reference,
 }
 
 muster_status muster_reference_wait(muster_reference *reference, double timeout) {
-    return muster_reference_call(reference, MU_REFERENCE_WAIT, NULL,
-                                 &(muster_call_options){.timeout = timeout}, NULL);
+    return call_and_wait(reference, MU_REFERENCE_WAIT, NULL,
+                         &(muster_call_options){.timeout = timeout}, "muster_reference_wait()",
+                         NULL);
 }
 
 /* Leaves `*value` NULL if the object is not ready. */
@@ -341,6 +373,7 @@ static muster_status keep_object(mu_request *request, const muster_object *objec
         return mu_error_set(error, MUSTER_INVALID,
                             "\"%s\" answers with an object; call it by muster_call_remote()",
                             request->function->name);
+    mu_bulk_prepare_reply(request, object->message);
     mu_request_heed_cancellation(request);
     return mu_object_fill(request->result, object, error);
 }

@@ -75,6 +75,8 @@ muster_status mu_references_open(mu_core *core, muster_handler fetch, mu_error *
         free(references);
         return error->status;
     }
+    references->passable = 0;
+    references->mark = mu_mark_derive(core->host.token, core->host.settings->job);
     mu_table_init(&references->objects);
     mu_table_init(&references->holdings);
     mu_table_init(&references->held);

@@ -3,16 +3,18 @@
  *   object.c    at the owner: objects, who holds them, and the requests that wait for them
  *   holder.c    at a holder: one reference for each object, and what its owner has been told
  *   cargo.c     references in messages, held by the sender until the receiver holds them
+ *   mark.c      finding them there
  *   missive.c   the calls that all of these make
+ *   bulk.c      searching and copying large messages without the lock
  *   public.c    <muster/reference.h>
  *
- * All but the last are as the core is: no I/O, threads or clock, and one thread at a time. */
+ * All but the last two are as the core is: no I/O, threads or clock, and one thread at a time. */
 #ifndef MU_REFERENCE_REFERENCES_H
 #define MU_REFERENCE_REFERENCES_H
 
 #include <muster/reference.h>
 
-#include "rpc/core/references.h"
+#include "rpc/reference/mark.h"
 
 #define MU_REFERENCE_HOLD MU_REFERENCE_PREFIX "hold"
 #define MU_REFERENCE_DROP MU_REFERENCE_PREFIX "drop"
@@ -33,6 +35,8 @@ struct mu_references {
     mu_table objects, holdings; /* as an owner */
     mu_table held;              /* muster_reference, until the core stops */
     mu_list handovers;          /* cargo that has been sent */
+    size_t passable;            /* how many of `held` a body could have in it */
+    mu_mark mark;
     mu_observer observer;
 };
 

@@ -18,6 +18,17 @@ enum {
 
 #define REMEDY "set MUSTER_TOKEN, or MUSTER_TOKEN_FILE to a file that holds a token"
 
+void mu_token_digest(const mu_token *token, const char *purpose, const char *text, void *bytes,
+                     size_t size) {
+    unsigned char digest[crypto_auth_hmacsha256_BYTES];
+    crypto_auth_hmacsha256_state state;
+    crypto_auth_hmacsha256_init(&state, token->key, token->enabled ? sizeof token->key : 0);
+    crypto_auth_hmacsha256_update(&state, (const unsigned char *)purpose, strlen(purpose));
+    crypto_auth_hmacsha256_update(&state, (const unsigned char *)text, strlen(text));
+    crypto_auth_hmacsha256_final(&state, digest);
+    memcpy(bytes, digest, size);
+}
+
 void mu_random(void *bytes, size_t size) {
     randombytes_buf(bytes, size);
 }

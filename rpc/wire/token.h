@@ -23,6 +23,10 @@ muster_status mu_token_load(mu_token *token, const mu_settings *settings, mu_err
 /* A token of this text, which is enabled unless that is only white space. Gives `enabled`. */
 bool mu_token_derive(mu_token *token, const char *text);
 
+/* Up to 32 bytes that only holders of the token can work out from the two texts. */
+void mu_token_digest(const mu_token *token, const char *purpose, const char *text, void *bytes,
+                     size_t size);
+
 /* Unpredictable bytes, for nonces and incarnations. Needs a mu_token_load() before it. */
 void mu_random(void *bytes, size_t size);
 

@@ -1,6 +1,7 @@
 #include "tests/fuzz/forge.h"
 
 #include "rpc/reference/holder.h"
+#include "tests/fuzz/network.h"
 
 /* Bits of a flags byte that mean nothing in a message, and so can ask for more. */
 enum {
@@ -77,10 +78,10 @@ static void add_note(fuzz_input *input, mu_descriptor *descriptor, muster_messag
 static void add_cargo(fuzz_input *input, muster_message *message) {
     static const char *const owners[] = {"self", "a", "b", "nobody", ""};
     static unsigned char body[2][MUSTER_REFERENCE_SIZE];
+    mu_mark mark = mu_mark_derive(&fuzz_token, FUZZ_JOB);
     for (size_t i = 0; i < mu_countof(body); i++) {
-        mu_reference reference = {.id = fuzz_below(input, OBJECT_IDS)};
-        mu_name_copy(reference.owner, FUZZ_PICK(input, owners));
-        mu_reference_export(&reference, body[i]);
+        uint64_t id = fuzz_below(input, OBJECT_IDS);
+        mu_reference_encode(&mark, id, FUZZ_PICK(input, owners), body[i]);
     }
     message->body = body;
     message->body_size = sizeof body - fuzz_rarely(input);

@@ -26,6 +26,8 @@ typedef struct fuzz_link {
 } fuzz_link;
 
 extern mu_agenda fuzz_agenda;
+#define FUZZ_JOB "job"
+
 extern const mu_token fuzz_token;
 extern const mu_logger fuzz_logger; /* formats everything, and prints it if FUZZ_LOG is set */
 

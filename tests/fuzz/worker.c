@@ -69,7 +69,7 @@ void fuzz_worker_start(fuzz_worker *worker, fuzz_input *input) {
     unsigned choice = fuzz_byte(input);
     fuzz_network_start();
     *worker = (fuzz_worker){.transport = {.ops = &ops, .address = "here"},
-                            .settings = {.job = "job",
+                            .settings = {.job = FUZZ_JOB,
                                          .name = "self",
                                          .rank = -1,
                                          .world_size = 3,

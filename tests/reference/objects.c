@@ -115,7 +115,7 @@ static void a_failed_creation_is_the_error_of_every_use(void) {
     muster_reference *all[] = {failed, derived, kept};
     for (size_t i = 0; i < countof(all); i++) {
         assert_not_sent(muster_reference_fetch(all[i], NULL, NULL), MUSTER_HANDLER_FAILED,
-                        "out of counters");
+                        "creation failed with code 7", "out of counters");
         assert_int_equal(muster_last_error()->code, 7);
         muster_reference_free(all[i]);
     }
@@ -159,7 +159,8 @@ static void mistakes_are_refused(void) {
     assert_fails(muster_call_remote(worker(0), "worker1", "make", NULL, NULL, NULL),
                  MUSTER_INVALID);
     assert_fails(muster_reference_new(worker(0), NULL, &reference), MUSTER_INVALID);
-    assert_fails(muster_reference_wait(NULL, 0), MUSTER_INVALID, "NULL reference");
+    assert_fails(muster_reference_wait(NULL, 0), MUSTER_INVALID,
+                 "_wait() was given a NULL reference");
 
     assert_ok(muster_reference_new(worker(0), &(muster_object){0}, &reference));
     assert_fails(muster_reference_fetch(reference, NULL, NULL), MUSTER_INVALID,

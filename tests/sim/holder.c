@@ -256,8 +256,11 @@ static void begin(sim_thread *thread) {
         return;
     sim_object *object = sim_census_open(worker->host.slot);
     muster_object value = sim_census_make(object, worker);
-    mu_reference *reference = mu_reference_wrap(&worker->core, &value, &error);
+    mu_reference *reference = mu_reference_create(&worker->core, worker->core.name, &error);
     sim_require(reference, "simulator", "%s", error.text);
+    mu_object *wrapper = mu_object_find(&worker->core, reference->id);
+    sim_require(mu_object_fill(wrapper, &value, &error) == MUSTER_OK, "simulator", "%s",
+                error.text);
     take_up(sim_census_involve(object, worker, SIM_HOLDING), reference, steps);
 }
 
