@@ -1,7 +1,7 @@
 # The agent, through the public API: one program for each topic.
 
 foreach(topic barriers buffers calls commitment deadlines deaths elastic flow futures guest handlers
-              interplay joining messages options pipes shutdown strays workers)
+              interplay interrupts joining messages options pipes shutdown strays workers)
   muster_test(agent_${topic} SOURCES ${topic}.c LIBRARIES muster_test_support)
 endforeach()
 

@@ -292,6 +292,29 @@ static void a_place_is_released_when_its_request_never_arrives_whole(void) {
     assert_int_equal(latch_count(&released), 1);
 }
 
+static void a_retained_message_outlives_its_request_and_its_agent(void) {
+    job_start(OPTIONS(.world_size = 2));
+    muster_message *kept[countof(sizes)];
+    for (size_t i = 0; i < countof(sizes); i++) {
+        void *data = pattern_new(sizes[i], i);
+        assert_ok(muster_call_one_way(worker(0), "worker1", "park", TENSOR(data, sizes[i]), NULL));
+        free(data);
+        muster_request *request = parked_request(i);
+        assert_true(muster_request_is_one_way(request));
+        assert_ok(muster_request_retain_message(request, &kept[i]));
+        muster_result_free(kept[i]);
+        assert_true(holds_pattern(muster_request_message(request), sizes[i], i));
+        assert_ok(muster_request_retain_message(request, &kept[i]));
+        assert_ptr_equal(kept[i]->tensors, muster_request_message(request)->tensors);
+        assert_ok(muster_reply(request, NULL));
+    }
+    job_finish(MUSTER_OK, NULL);
+    for (size_t i = 0; i < countof(sizes); i++) {
+        assert_true(holds_pattern(kept[i], sizes[i], i));
+        muster_result_free(kept[i]);
+    }
+}
+
 SUITE(ROLE(half_sender), PIPE_TEST(a_copied_message_may_be_overwritten_at_once),
       PIPE_TEST(a_lent_messages_struct_tensor_array_and_shape_are_not_kept),
       PIPE_TEST(release_runs_once_however_a_call_ends),
@@ -300,4 +323,5 @@ SUITE(ROLE(half_sender), PIPE_TEST(a_copied_message_may_be_overwritten_at_once),
       PIPE_TEST(a_replys_tensors_land_where_the_caller_says),
       PIPE_TEST(a_destination_is_not_touched_after_its_call_is_cancelled),
       PIPE_TEST(a_requests_tensors_land_where_the_handler_says),
-      PIPE_TEST(a_place_is_released_when_its_request_never_arrives_whole))
+      PIPE_TEST(a_place_is_released_when_its_request_never_arrives_whole),
+      PIPE_TEST(a_retained_message_outlives_its_request_and_its_agent))

@@ -135,6 +135,27 @@ static void a_callback_runs_once_and_may_block(void) {
     assert_int_equal(latch_count(&completions), 2);
 }
 
+static void a_callback_can_be_set_until_the_call_completes(void) {
+    job_start(OPTIONS(.world_size = 2));
+    bool done = true;
+    muster_future *future = start_call(worker(0), "worker1", "park", "");
+    assert_ok(muster_future_set_callback(future, on_done, worker(0), &done));
+    assert_false(done);
+    assert_fails(muster_future_set_callback(future, on_done, worker(0), &done), MUSTER_CONFLICT);
+    muster_future_free(future);
+    assert_ok(muster_reply(parked_request(0), NULL));
+    latch_wait(&completions, 1);
+    assert_outcome(nested, MUSTER_OK);
+
+    future = start_call(worker(0), "worker1", "echo", "");
+    assert_ok(muster_future_wait(future, NULL));
+    assert_ok(muster_future_set_callback(future, on_done, worker(0), &done));
+    assert_true(done);
+    muster_future_free(future);
+    job_finish(MUSTER_OK, NULL);
+    assert_int_equal(latch_count(&completions), 1);
+}
+
 static void an_inline_callback_reads_its_future_but_may_not_block(void) {
     job_start(OPTIONS(.world_size = 2));
     assert_ok(start_with_callback("echo", true, NULL));
@@ -192,6 +213,7 @@ SUITE(PIPE_TEST(a_future_completes_once_and_can_be_awaited_again),
       TEST(wait_any_refuses_what_it_could_never_report),
       PIPE_TEST(many_threads_can_wait_for_one_future),
       PIPE_TEST(a_callback_runs_once_and_may_block),
+      TEST(a_callback_can_be_set_until_the_call_completes),
       TEST(an_inline_callback_reads_its_future_but_may_not_block),
       TEST(a_refused_call_never_calls_back), TEST(a_call_goes_on_after_its_future_is_freed),
       PIPE_TEST(futures_and_results_outlive_their_agent))

@@ -68,8 +68,10 @@ static void a_job_runs_without_authentication_if_all_agree(void) {
     job_start(OPTIONS(.world_size = 2, .auth = MUSTER_OFF,
                       .store = socket_url(socket_port(reservation))));
     assert_string_equal(ask(worker(0), "worker1", "name", ""), "worker1");
+    assert_false(muster_authenticates(worker(0)));
     job_options.auth = MUSTER_ON;
     assert_fails(muster_join(job_add(1)), MUSTER_DENIED, "MUSTER_AUTH");
+    assert_true(muster_authenticates(worker(2)));
     job_remove(2);
     close(reservation);
 }
