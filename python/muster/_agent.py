@@ -5,7 +5,7 @@ import atexit
 import os
 
 from . import _native
-from ._errors import InvalidError
+from ._errors import DeadlockError, InvalidError
 from ._future import Future
 from ._group import Group
 from ._reference import Reference
@@ -100,7 +100,7 @@ class Agent:
     def _depart(self, depart: Callable[[], None]) -> None:
         try:
             depart()
-        except InvalidError:
+        except (DeadlockError, InvalidError):
             raise  # it was refused, as it is in a handler, and the agent runs on
         except BaseException:
             self.close()

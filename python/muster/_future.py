@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import sys
 from _thread import allocate_lock
+from time import monotonic
 
 from ._errors import CancelledError, InvalidError, TimedOutError
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from ._native import Call
 
     Outcome = tuple[Any, BaseException | None, TracebackType | None]
+
+# A lock does not notice a signal that came just before its wait, or to another thread.
+_SLICE = 0.2
 
 
 class Future:
@@ -121,7 +125,6 @@ class Future:
         self._call = None
 
     def _await_setter(self, timeout: float | None) -> None:
-        from _thread import TIMEOUT_MAX
         gate = allocate_lock()
         gate.acquire()
 
@@ -131,9 +134,12 @@ class Future:
         # It goes first, since a callback may be waiting for this thread.
         self._callbacks.insert(0, release)
         try:
-            limit = -1 if timeout is None else max(0, min(timeout, TIMEOUT_MAX))
-            if not self._outcomes and not gate.acquire(timeout=limit):
-                raise TimedOutError(f"the future was not set within {timeout} s")
+            deadline = monotonic() + (float("inf") if timeout is None else timeout)
+            while not self._outcomes:
+                left = deadline - monotonic()
+                if not left > 0:
+                    raise TimedOutError(f"the future was not set within {timeout} s")
+                gate.acquire(timeout=min(left, _SLICE))
         finally:
             try:
                 self._callbacks.remove(release)

@@ -14,13 +14,20 @@ if TYPE_CHECKING:
 class Watch:
     """A subscription, from `Store.watch`. It lasts until it is closed, or the agent is."""
 
-    def __init__(self, _core: Core, _watch: int) -> None:
+    def __init__(self, _core: Core, prefix: str,
+                 callback: Callable[[str, bytes | None], object]) -> None:
         self._core = _core
-        self._watch = _watch
+        self._callback: Callable[[str, bytes | None], object] | None = callback
+        self._watch = _core.store_watch(prefix, self._report)
+
+    def _report(self, key: str, value: bytes | None) -> None:
+        if callback := self._callback:
+            callback(key, value)
 
     def close(self) -> None:
         """Ends it, and waits for a callback that is running on another thread."""
         watch, self._watch = self._watch, 0
+        self._callback = None  # the agent keeps this object to its end
         if watch:
             self._core.store_unwatch(watch)
 
@@ -76,4 +83,4 @@ class Store:
     def watch(self, prefix: str, callback: Callable[[str, bytes | None], object]) -> Watch:
         """Runs `callback(key, value)` for each later change under `prefix`, in order, on a handler
         thread. The value of a deleted key is None."""
-        return Watch(self._core, self._core.store_watch(prefix, callback))
+        return Watch(self._core, prefix, callback)
