@@ -13,7 +13,10 @@ from ._serving import Deferrer
 from ._store import Store
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if not TYPE_CHECKING:
+    def overload(function):
+        return function
+else:
     from collections.abc import Callable, Sequence
     from typing import Any, TypeVar, overload
 
@@ -183,14 +186,11 @@ class Agent:
 
     # Serving.
 
-    if TYPE_CHECKING:
-        @overload
-        def function(self, function: F, /, *, name: str | None = None,
-                     serial: bool = False) -> F: ...
+    @overload
+    def function(self, function: F, /, *, name: str | None = None, serial: bool = False) -> F: ...
 
-        @overload
-        def function(self, /, *, name: str | None = None,
-                     serial: bool = False) -> Callable[[F], F]: ...
+    @overload
+    def function(self, /, *, name: str | None = None, serial: bool = False) -> Callable[[F], F]: ...
 
     def function(self, function: Any = None, /, *, name: str | None = None,
                  serial: bool = False) -> Any:
@@ -200,14 +200,11 @@ class Agent:
         """
         return self._register(function, name, False, serial)
 
-    if TYPE_CHECKING:
-        @overload
-        def handler(self, function: F, /, *, name: str | None = None,
-                    serial: bool = False) -> F: ...
+    @overload
+    def handler(self, function: F, /, *, name: str | None = None, serial: bool = False) -> F: ...
 
-        @overload
-        def handler(self, /, *, name: str | None = None,
-                    serial: bool = False) -> Callable[[F], F]: ...
+    @overload
+    def handler(self, /, *, name: str | None = None, serial: bool = False) -> Callable[[F], F]: ...
 
     def handler(self, function: Any = None, /, *, name: str | None = None,
                 serial: bool = False) -> Any:

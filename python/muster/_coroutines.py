@@ -43,9 +43,6 @@ def answer(loop: asyncio.AbstractEventLoop, request: Request,
     """Runs the coroutine as a task, which is cancelled if the request is."""
     async def serve() -> None:
         request_of_task.set(request)
-        task = asyncio.current_task()
-        assert task
-        request._on_cancel(lambda: _call_soon(loop, task.cancel))
         try:
             request._answer(await coroutine)
         except BaseException as error:
@@ -55,6 +52,7 @@ def answer(loop: asyncio.AbstractEventLoop, request: Request,
         task = loop.create_task(serve())
         _tasks.add(task)
         task.add_done_callback(_tasks.discard)
+        request._on_cancel(lambda: _call_soon(loop, task.cancel))
 
     loop.call_soon_threadsafe(start)
 

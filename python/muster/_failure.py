@@ -38,7 +38,7 @@ def _shorten(text: str) -> str:
 
 def _summarise(error: BaseException) -> str:
     import traceback
-    return _shorten("".join(traceback.format_exception_only(error)))
+    return _shorten("".join(traceback.format_exception_only(type(error), error)))
 
 
 def _trace(error: BaseException, worker: str) -> RemoteTraceback:

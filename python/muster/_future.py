@@ -27,8 +27,8 @@ class Future:
     A function may return one, and its caller is answered when that completes.
     """
 
-    # There is no lock, which a signal handler or a fork could find taken. Each step that must happen
-    # once is one operation on a list: the first outcome appended counts, and whoever pops a
+    # There is no lock, which a signal handler or a fork could find taken. Each step that must
+    # happen once is one operation on a list: the first outcome appended counts, and whoever pops a
     # callback runs it.
     __slots__ = ("_call", "_outcomes", "_callbacks", "__weakref__")
 
@@ -43,7 +43,7 @@ class Future:
         return bool(self._outcomes) or (call is not None and call.done())
 
     def wait(self, timeout: float | None = None) -> Any:
-        """Blocks for the result, or raises the exception. The call outlasts `timeout` and Ctrl-C."""
+        """Blocks for the result, or raises the exception. A call outlasts `timeout` and Ctrl-C."""
         outcomes = self._outcomes
         if not outcomes:
             self._await(timeout)

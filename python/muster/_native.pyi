@@ -17,7 +17,8 @@ class Worker(NamedTuple):
 
 @final
 class Tensor:
-    def __new__(cls, source: object, /, dtype: str = ..., shape: tuple[int, ...] = ...) -> Tensor: ...
+    def __new__(cls, source: object, /, dtype: str = ...,
+                shape: tuple[int, ...] = ...) -> Tensor: ...
     @property
     def dtype(self) -> str: ...
     @property

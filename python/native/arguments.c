@@ -52,7 +52,7 @@ bool py_names_read(py_names *names, PyObject *sequence) {
     names->count = PyTuple_Size(names->owner);
     names->items = PyMem_Calloc(names->count + 1, sizeof *names->items);
     if (!names->items)
-        return PyErr_NoMemory();
+        return PY_FAIL(PyErr_NoMemory());
     for (size_t i = 0; i < names->count; i++)
         if (!py_to_text(PyTuple_GetItem(names->owner, i), &names->items[i]))
             return false;

@@ -54,7 +54,8 @@ static PyObject *compose(plan *self, PyObject *function, PyObject *args, PyObjec
 /* If this succeeds, finish() must follow. */
 static bool prepare(plan *self, py_core *core, PyObject *const *args, Py_ssize_t count) {
     if (count != 5 || !PyTuple_Check(args[2]) || (args[3] != Py_None && !PyDict_Check(args[3])))
-        return PyErr_Format(PyExc_TypeError, "a call's arguments are a tuple, and a dict or None");
+        return PY_FAIL(
+            PyErr_Format(PyExc_TypeError, "a call's arguments are a tuple, and a dict or None"));
     self->options = (muster_call_options){0};
     self->wait = (py_wait){.status = MUSTER_INVALID};
     if (!read_target(self, core, args[0]) || !py_to_timeout(args[4], &self->options.timeout))

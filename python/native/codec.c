@@ -52,13 +52,13 @@ static bool set_tensors(py_outgoing *outgoing, PyObject *list) {
         return count == 0;
     muster_tensor *tensors = PyMem_Calloc(count, sizeof *tensors);
     if (!tensors)
-        return PyErr_NoMemory();
+        return PY_FAIL(PyErr_NoMemory());
     outgoing->message.tensors = tensors;
     outgoing->message.tensor_count = count;
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item = PyList_GetItem(list, i);
         if (Py_TYPE(item) != py_types.tensor)
-            return PyErr_Format(PyExc_TypeError, "expected a muster.Tensor, not %R", item);
+            return PY_FAIL(PyErr_Format(PyExc_TypeError, "expected a muster.Tensor, not %R", item));
         tensors[i] = ((py_tensor *)item)->tensor;
         outgoing->size += tensors[i].size;
     }

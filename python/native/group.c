@@ -88,7 +88,8 @@ static bool read_collective(collective *self, PyObject *args) {
     if ((PyObject *)output == Py_None)
         return true;
     if (Py_TYPE((PyObject *)output) != py_types.tensor || output->read_only)
-        return py_raise(MUSTER_INVALID, "a collective's output must be contiguous and writable");
+        return PY_FAIL(
+            py_raise(MUSTER_INVALID, "a collective's output must be contiguous and writable"));
     self->output = &output->tensor;
     return true;
 }

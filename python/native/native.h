@@ -22,6 +22,9 @@
     {name, (PyCFunction)(void (*)(void))(function), flags, NULL}
 /* clang-format on */
 
+/* For a function that returns a bool: raises, and is false. */
+#define PY_FAIL(raise) ((void)(raise), false)
+
 /* For the types that only the extension makes. */
 #define PY_INTERNAL_TYPE (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION)
 
@@ -117,7 +120,7 @@ bool py_within_library(void);
 
 /* Keeps an object for the library. Giving it back needs no GIL and never waits for it. */
 void *py_loan_new(PyObject *object);
-void py_loan_return(void *loan);
+void py_loan_return(void *context);
 
 bool py_threads_init(void);
 PyObject *py_refuse_callbacks(PyObject *module, PyObject *unused);

@@ -8,7 +8,7 @@ bool py_request_keep_tensors(muster_request *request, PyObject **owner) {
     if (!muster_request_message(request)->tensor_count)
         return true;
     if (muster_request_retain_message(request, &message) != MUSTER_OK)
-        return py_raise_last(NULL);
+        return PY_FAIL(py_raise_last(NULL));
     return (*owner = py_result_owner(message));
 }
 

@@ -49,7 +49,7 @@ static bool set_shape(py_tensor *self, const int64_t *shape, int dimensions) {
     self->tensor.dimensions = dimensions;
     self->extents = PyMem_Calloc(2 * dimensions + 1, sizeof *self->extents);
     if (!own || !self->extents)
-        return PyErr_NoMemory();
+        return PY_FAIL(PyErr_NoMemory());
     size_t stride = item_size(self->tensor.dtype);
     for (int i = dimensions; i-- > 0; stride *= shape[i]) {
         self->extents[i] = own[i] = shape[i];
@@ -108,7 +108,8 @@ static bool read_format(const Py_buffer *view, muster_dtype *dtype) {
         if (strchr(letters[code], *type) && view->itemsize <= 16)
             return true;
     }
-    return PyErr_Format(PyExc_TypeError, "a muster.Tensor cannot have the format '%s'", format);
+    return PY_FAIL(
+        PyErr_Format(PyExc_TypeError, "a muster.Tensor cannot have the format '%s'", format));
 }
 
 /* The memoryview keeps the source from being resized. */

@@ -17,7 +17,7 @@ def job(tmp_path):
 
 @pytest.fixture(scope="session")
 def agent(tmp_path_factory):
-    """This process as "me", in a job with "a" and "b", which run served.py, and the C worker "c"."""
+    """This process as "me", with "a" and "b", which run served.py, and the C worker "c"."""
     with Job(tmp_path_factory.mktemp("job")) as job:
         others = [job.start("serve", rank=1, name="a", world_size=4),
                   job.start("serve", rank=2, name="b", world_size=4)]

@@ -153,7 +153,8 @@ def exit_amid(what):
     me = agent.name
     global kept
     kept = [agent.reference([]), agent.call_remote(me, served.later, "object"), agent.group(),
-            agent.call_async(me, served.later, "reply").then(id), agent.store.watch("", served.both),
+            agent.call_async(me, served.later, "reply").then(id),
+            agent.store.watch("", served.both),
             agent.call(me, "mirror", muster.Message(b"", [bytes(99999)])),
             agent.call_async(me, "sleep", "task")]
     served.await_event("task began")
@@ -161,7 +162,8 @@ def exit_amid(what):
     def storm():
         try:
             while True:
-                for future in [agent.call_async(me, len, bytes(99999)).then(id) for _ in range(20)]:
+                futures = [agent.call_async(me, len, bytes(99999)) for _ in range(20)]
+                for future in [future.then(id) for future in futures]:
                     future.wait()
                 served.set_event("storming")
         except muster.ShutDownError:

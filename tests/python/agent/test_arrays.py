@@ -34,7 +34,8 @@ def test_an_array_travels_beside_the_pickle_and_arrives_writable(agent, name):
     array = ARRAYS[name]
     body, tensors, *_ = _pickling.dump(array)
     assert len(body) < 500 and [tensor.nbytes for tensor in tensors] == [array.nbytes]
-    for copy in agent.call("a", served.echo, array), agent.call_async("a", served.echo, array).wait():
+    future = agent.call_async("a", served.echo, array)
+    for copy in agent.call("a", served.echo, array), future.wait():
         assert type(copy) is numpy.ndarray and copy.flags.writeable and copy.flags.aligned
         assert (copy.dtype, copy.shape) == (array.dtype, array.shape)
         assert numpy.array_equal(copy, array)

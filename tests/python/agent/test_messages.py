@@ -16,7 +16,8 @@ def test_c_sees_the_type_and_the_shape(agent):
     assert described(agent, numpy.ones((2, 3), "f4").T) == "code 2, 32 bits, 24 bytes, shape 3 2"
     assert described(agent, numpy.array(1)) == "code 0, 64 bits, 8 bytes, shape"
     assert described(agent, array.array("H", [1, 2])) == "code 1, 16 bits, 4 bytes, shape 2"
-    assert described(agent, Tensor(bytes(4), "bfloat16", (2,))) == "code 4, 16 bits, 4 bytes, shape 2"
+    retyped = Tensor(bytes(4), "bfloat16", (2,))
+    assert described(agent, retyped) == "code 4, 16 bits, 4 bytes, shape 2"
 
 
 @pytest.mark.parametrize("target", [("c", "echo"), ("a", "mirror")])
@@ -41,7 +42,8 @@ def test_c_calls_a_python_handler(agent):
         return Message(request.caller.encode(), [numpy.asarray(request.tensors[0]) * 2])
 
     reply = agent.call("c", "call_back", Message(b"double"))
-    assert reply.body == b"c" and numpy.asarray(reply.tensors[0]).tolist() == [[2, 4, 6], [8, 10, 12]]
+    assert reply.body == b"c"
+    assert numpy.asarray(reply.tensors[0]).tolist() == [[2, 4, 6], [8, 10, 12]]
     request, = seen
     assert request.body == b"from C" and not request.from_outside and not request.cancelled()
     assert [(tensor.dtype, memoryview(tensor).tolist()) for tensor in request.tensors[1:]] == [

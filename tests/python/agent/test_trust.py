@@ -54,8 +54,8 @@ def test_a_worker_that_allows_no_pickle_says_so_to_its_caller(job):
 
 def test_an_inspector_reaches_handlers_alone(job, tmp_path):
     def call(function, body):
-        return subprocess.run([f"{os.environ['MUSTER_BIN']}/muster", "call", "worker0", function, body],
-                              env=job.environment(), capture_output=True, timeout=PATIENCE)
+        command = [f"{os.environ['MUSTER_BIN']}/muster", "call", "worker0", function, body]
+        return subprocess.run(command, env=job.environment(), capture_output=True, timeout=PATIENCE)
 
     with served.equip(muster.Agent(rank=0, world_size=1, store=job.store)):
         assert call("shout", "hello").stdout.strip() == b"HELLO"
