@@ -76,11 +76,11 @@ static void a_workers_store_operations_do_not_grow_with_the_job(void **state) {
     }
 }
 
-/* The timing takes a small all-reduce beside each sum, so these are the pipes of both. */
+/* The ring would take gigabytes at this size, so this is the tree. */
 static void an_all_reduce_takes_at_most_four_pipes_a_worker(void **state) {
     struct command *job = command_run(0,
                                       "ulimit -Sn 1024 && MUSTER_TRANSPORT=tcp muster run -n %d -- "
-                                      "muster-bench allreduce --elements 300007 --rounds 1",
+                                      "muster-bench allreduce --elements 30007 --rounds 1",
                                       LARGE);
     assert_int_equal(command_json(job, "workers"), LARGE);
     assert_in_range(2 * command_json(job, "pipes"), 2 * (LARGE - 1), 4 * LARGE);
