@@ -243,6 +243,21 @@ def test_a_call_to_a_worker_that_dies_is_a_runtime_error(master):
     run(lose_a_worker, 2, variables=master)
 
 
+def outlive_a_worker(rank):
+    init(rank)
+    if rank == 1:
+        pass_gate("never")
+    rpc.rpc_async(1, os._exit, args=(0,))
+    with pytest.raises(RuntimeError, match="worker1"):
+        rpc.shutdown()
+    assert_uninitialised()
+
+
+@pytest.mark.muster_only
+def test_shutdown_names_the_dead(master):
+    run(outlive_a_worker, 2, variables=master)
+
+
 def host_visitors(rank, ready, done):
     rpc.init_rpc("host", rank=rank)
     ready.set()
@@ -260,11 +275,12 @@ def visit(rank):
     rpc.shutdown()
 
 
-def test_with_no_world_size_workers_come_and_leave(master):
+@pytest.mark.parametrize("ranks", [(1, 2), pytest.param((1, 1), marks=pytest.mark.muster_only)])
+def test_with_no_world_size_workers_come_and_leave(master, ranks):
     ready, done = forkserver.Event(), forkserver.Event()
     with running(host_visitors, [0], ready, done, variables=master):
         assert ready.wait(PATIENCE)
-        for rank in 1, 2, 1:
+        for rank in ranks:
             with running(visit, [rank], variables=master):
                 pass
         done.set()

@@ -35,6 +35,17 @@ def test_with_nothing_set_a_program_is_a_job_of_one():
     assert output(*WORKER) == "0 of 1\n"
 
 
+def test_a_program_may_end_without_shutdown():
+    program = """
+import threading
+from muster import rpc
+rpc.init_rpc("alone")
+print(rpc.remote("alone", threading.Event).rpc_sync().is_set())
+kept = rpc.RRef([]), rpc.rpc_async("alone", abs, args=(1,)).then(id)
+"""
+    assert output(sys.executable, "-c", program) == "False\n"
+
+
 def test_muster_run_gives_rank_and_size():
     assert_three_met(muster_run("-n", "3", "--", *WORKER))
 
