@@ -155,8 +155,10 @@ static PyObject *core_close(py_core *self, PyObject *args) {
     if (self->agent && (!remember(self, &self->facts, core_facts) ||
                         !remember(self, &self->counters, core_counters)))
         return NULL;
+    if (self->agent && py_within_library())
+        Py_RETURN_FALSE;
     for (int milliseconds = 0; is_in_use(self); milliseconds++) {
-        if (py_within_library() || milliseconds > patience * 1000)
+        if (milliseconds > patience * 1000)
             Py_RETURN_FALSE;
         PyThreadState *thread = PyEval_SaveThread();
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);

@@ -179,6 +179,18 @@ def exit_amid(what):
     sys.exit(7)
 
 
+def close_in_finaliser():
+    class Closer:
+        def __del__(self):
+            agent.close()
+            served.set_event("closed")
+
+    agent = muster.Agent()
+    agent.join()
+    agent.reference(Closer())
+    served.await_event("closed")
+
+
 def close_in_handler():
     agent = muster.Agent()
     agent.function(agent.close)

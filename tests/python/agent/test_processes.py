@@ -54,9 +54,10 @@ def test_ctrl_c_ends_a_program_as_it_does_any_other():
     assert "KeyboardInterrupt" in waiter.finish(-signal.SIGINT)
 
 
-def test_an_agent_may_be_closed_by_a_signal_handler_or_by_its_own_handler():
+def test_an_agent_may_be_closed_from_within():
     assert "closed" in alone("close_in_signal_handler").finish()
     alone("close_in_handler").finish()
+    assert "muster_agent_free" not in alone("close_in_finaliser").finish()
 
 
 def test_a_worker_that_holds_the_gil_past_the_liveness_timeout_lives(job):
