@@ -40,22 +40,27 @@ def master_variables(port):
     return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
 
 
-def _enter(variables, main, *args):
+def _enter(variables, others_ended, main, rank, *args):
     os.environ.update(variables)
-    main(*args)
+    main(rank, *args)
+    if rank == 0:  # PyTorch's store is here, and the others may still be using it in their shutdown
+        others_ended.wait(PATIENCE)
 
 
 @contextlib.contextmanager
 def running(main, ranks, *args, variables=(), context=forkserver):
     """Runs main(rank, *args) in a process for each rank. All must succeed by the block's end."""
-    workers = [context.Process(target=_enter, args=(dict(variables), main, rank, *args))
-               for rank in ranks]
+    others_ended = context.Event()
+    common = dict(variables), others_ended, main
+    workers = [context.Process(target=_enter, args=(*common, rank, *args)) for rank in ranks]
     try:
         for worker in workers:
             worker.start()
         yield
         alive = {worker.sentinel: worker for worker in workers}
         while alive:
+            if len(alive) == 1:
+                others_ended.set()
             ended = multiprocessing.connection.wait(alive, PATIENCE)
             assert ended, "the workers hang"
             for worker in map(alive.pop, ended):
