@@ -13,7 +13,7 @@ find_program(MUSTER_TEST_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python wi
 function(muster_python_test name)
   cmake_parse_arguments(arg "SANITIZED" "" "FILES;LABELS;ENVIRONMENT" ${ARGN})
   set(environment ${MUSTER_TEST_ENVIRONMENT} PYTHONPATH=${PROJECT_BINARY_DIR}/python
-                  PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/tests/pycache
+                  PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/tests/pycache PYTHONDONTWRITEBYTECODE=
                   PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 ${arg_ENVIRONMENT})
   if(arg_SANITIZED AND MUSTER_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
     execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE runtime
