@@ -31,7 +31,11 @@ def parse() -> argparse.Namespace:
                              "or the same processes with no RPC")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--transport", choices=("auto", "tcp"), default="auto")
+    parser.add_argument("--rpc-only", action="store_true",
+                        help="import nothing but the library, as a ring needs no tensor")
     arguments = parser.parse_args()
+    if arguments.rpc_only and arguments.work == "calls":
+        parser.error("calls needs torch, so it cannot be --rpc-only")
     if arguments.workers < 2:
         parser.error("--workers must be at least 2")
     return arguments
@@ -41,7 +45,7 @@ ARGUMENTS = parse()
 os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(20000 + os.getpid() % 10000),
                   GLOO_SOCKET_IFNAME="lo", TP_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1",
                   MUSTER_TRANSPORT=ARGUMENTS.transport)
-torch = import_module("torch")
+torch: Any = None if ARGUMENTS.rpc_only else import_module("torch")
 rpc = import_module(LIBRARIES[ARGUMENTS.library])
 
 

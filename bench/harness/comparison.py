@@ -89,6 +89,7 @@ def experiments(most_sessions: int, python: Interpreter = Interpreter()) -> dict
         "python256": Experiment("A ring of 256 Python workers, fork to exit", {
             "muster": partial(python.measure, "muster", "ring", 256, "auto"),
             "muster-tcp": partial(python.measure, "muster", "ring", 256, "tcp"),
+            "muster-tcp-alone": partial(python.measure, "muster", "ring", 256, "tcp", "--rpc-only"),
             "torch-tcp": partial(python.measure, "torch", "ring", 256, "tcp"),
             "floor": partial(python.measure, "torch", "floor", 256, "tcp"),
         }, ("job_s", "join_s", "call_s", "shutdown_s"), once=("torch-tcp",)),

@@ -15,7 +15,9 @@ class Interpreter:
     program: Optional[Path] = None
     build: Path = Path()
 
-    def measure(self, library: str, work: str, workers: int, transport: str) -> Figures:
+    def measure(self, library: str, work: str, workers: int, transport: str,
+                *flags: str) -> Figures:
         with Child("env", self.program, "-B", SCRIPT, library, work, "--workers", workers,
-                   "--transport", transport, limit=LIMIT, PYTHONPATH=self.build / "python") as job:
+                   "--transport", transport, *flags, limit=LIMIT,
+                   PYTHONPATH=self.build / "python") as job:
             return expect(job.figures(), workers=workers)

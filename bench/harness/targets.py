@@ -58,8 +58,10 @@ def targets(most_sessions: int) -> list[Target]:
           for work, figure, relation, bound in (("round trip", "rtt_us", "<=", 0.1),
                                                 ("64 in flight", "calls_per_s", ">=", 15),
                                                 ("64 MiB tensor", "push_GBps", ">=", 5))),
-        _against("256 Python workers, TCP", "python256", "job_s", "muster-tcp", "<=", 1 / 20,
-                 "torch-tcp"),
+        *(_against(f"256 Python workers, TCP, {imports}", "python256", "job_s", ours, "<=", 1 / 20,
+                   "torch-tcp")
+          for imports, ours in (("importing torch", "muster-tcp"),
+                                ("importing rpc alone", "muster-tcp-alone"))),
         Target("Idle worker among 1,024", "idle/muster/pss_MiB", "<=", 1.5),
         Target("Idle worker among 1,024", "idle/muster/threads", "<=", 4),
         Target("1,024 idle workers together", "idle/muster/cpu_percent", "<=", 5),
