@@ -54,6 +54,8 @@ static muster_status find_place(const formation *self, int *rank, int *size, mu_
                                 "an elastic job has no fixed members; list the group's workers");
         return MUSTER_OK;
     }
+    if (!count)
+        return mu_error_set(error, MUSTER_INVALID, "it has workers, but no worker_count");
     if (count > MU_MAX_WORLD_SIZE)
         return mu_error_set(error, MUSTER_INVALID, "no job has %zu workers", count);
     *rank = -1;
@@ -181,8 +183,11 @@ static muster_status form(const formation *self, mu_error *error) {
     label(ready, self->group->name, self->group->id);
     if (status == MUSTER_OK)
         status = meet(self, ready);
+    const char *remedy = status == MUSTER_TIMED_OUT && self->options->workers
+                             ? "; every member must list the same workers in the same order"
+                             : "";
     if (status != MUSTER_OK)
-        return mu_error_set(error, status, "%s", muster_last_error()->message);
+        return mu_error_set(error, status, "%s%s", muster_last_error()->message, remedy);
     if (self->group->rank == 0)
         muster_store_delete(muster_agent_store(self->agent), self->key);
     return MUSTER_OK;

@@ -10,6 +10,8 @@
 #include "rpc/collective/tree.h"
 #include "rpc/core/peer.h"
 
+#define GRACE (2 * MU_SECOND)
+
 const mu_neighbour *mu_group_neighbour(const muster_group *group, int rank) {
     for (size_t i = 0; i < group->neighbour_count; i++)
         if (group->neighbours[i].rank == rank)
@@ -19,19 +21,34 @@ const mu_neighbour *mu_group_neighbour(const muster_group *group, int rank) {
 
 /* Running collectives. */
 
-static void finish(mu_collective *collective, const mu_error *failure) {
+static void dequeue(mu_collective *collective) {
     muster_group *group = collective->group;
     if (collective == mu_group_current(group))
         *group->findings = '\0';
     mu_list_remove(&collective->node);
     mu_timer_stop(group->core->host.agenda, &collective->timer);
+}
+
+static void finish(mu_collective *collective, const mu_error *failure) {
     mu_call_settle(collective->future, failure);
     mu_call_unref(collective->future);
-    mu_core_end_work(group->core);
+    mu_core_end_work(collective->group->core);
     free(collective);
 }
 
+static void report_failures(muster_group *group) {
+    mu_timer_stop(group->core->host.agenda, &group->grace);
+    for (mu_list *node; (node = mu_list_pop(&group->failed));)
+        finish(mu_container(node, mu_collective, node), &group->failure);
+}
+
+static void on_grace(mu_timer *timer) {
+    report_failures(mu_container(timer, muster_group, grace));
+}
+
 void mu_group_advance(muster_group *group) {
+    if (group->grace.armed && !group->notices)
+        report_failures(group);
     mu_list_each (node, &group->collectives) {
         mu_collective *current = mu_container(node, mu_collective, node);
         if (current->stage == MU_COLLECTIVE_COLLECTING && !mu_tree_advance(current))
@@ -40,26 +57,35 @@ void mu_group_advance(muster_group *group) {
             return;
         if (current->stage != MU_COLLECTIVE_DONE)
             return;
+        dequeue(current);
         finish(current, NULL);
     }
 }
 
 static void explain(mu_keeper *keeper, char text[MU_ERROR_SIZE]) {
-    mu_inquiry_explain(mu_container(keeper, mu_collective, keeper)->group, text);
+    const mu_collective *collective = mu_container(keeper, mu_collective, keeper);
+    const muster_group *group = collective->group;
+    if (collective->sequence >= group->broken_from)
+        snprintf(text, MU_ERROR_SIZE, "%s", group->failure.text);
+    else
+        mu_inquiry_explain(group, text);
 }
 
 static void abandon(mu_keeper *keeper, muster_status status, const char *detail) {
     const mu_collective *collective = mu_container(keeper, mu_collective, keeper);
+    muster_group *group = collective->group;
     mu_error why;
-    mu_error_set(&why, status, "worker \"%s\" cancelled it", collective->group->core->name);
-    mu_group_break(collective->group, collective->sequence, &why);
+    mu_error_set(&why, status, "worker \"%s\" cancelled it", group->core->name);
+    mu_group_break(group, collective->sequence, &why);
+    report_failures(group);
 }
 
 muster_status mu_group_start(muster_group *group, mu_collective *collective,
                              const mu_call_plan *plan, muster_future **future, mu_error *error) {
     if (mu_core_check_member(group->core, error) != MUSTER_OK)
         return error->status;
-    if (group->started >= group->broken_from)
+    bool broken = group->started >= group->broken_from;
+    if (broken && !group->grace.armed)
         return mu_error_set(error, group->failure.status,
                             "%s; the group is broken, so form a new one", group->failure.text);
     collective->keeper = (mu_keeper){explain, abandon};
@@ -72,9 +98,10 @@ muster_status mu_group_start(muster_group *group, mu_collective *collective,
     }
     collective->group = group;
     collective->sequence = group->started++;
-    mu_list_append(&group->collectives, &collective->node);
+    mu_list_append(broken ? &group->failed : &group->collectives, &collective->node);
     mu_core_begin_own_work(group->core);
-    mu_inquiry_watch(collective);
+    if (!broken)
+        mu_inquiry_watch(collective);
     return MUSTER_OK;
 }
 
@@ -90,8 +117,12 @@ static void tell(muster_group *group, int rank) {
                     .size = strlen(group->failure.text),
                     .timeout = group->core->host.settings->call_timeout,
                     .one_way = true};
+    if (!hop)
+        return;
+    hop->tally = &group->notices;
+    group->notices++;
     mu_error ignored;
-    if (hop && mu_hop_call(hop, rank, &load, &ignored) != MUSTER_OK)
+    if (mu_hop_call(hop, rank, &load, &ignored) != MUSTER_OK)
         mu_hop_settle(hop);
 }
 
@@ -110,8 +141,10 @@ static void break_here(muster_group *group, uint64_t sequence, const mu_error *w
     drop_hops(group, &group->hops);
     mu_list_each (node, &group->collectives) {
         mu_collective *collective = mu_container(node, mu_collective, node);
-        if (collective->sequence >= sequence)
-            finish(collective, &group->failure);
+        if (collective->sequence < sequence)
+            continue;
+        dequeue(collective);
+        mu_list_append(&group->failed, node);
     }
 }
 
@@ -121,6 +154,10 @@ void mu_group_break(muster_group *group, uint64_t sequence, const mu_error *why)
     break_here(group, sequence, why);
     for (size_t i = 0; i < group->neighbour_count; i++)
         tell(group, group->neighbours[i].rank);
+    if (group->notices)
+        mu_timer_start(group->core->host.agenda, &group->grace, GRACE);
+    else
+        report_failures(group);
 }
 
 bool mu_group_starve(muster_group *group, uint64_t sequence) {
@@ -201,6 +238,8 @@ muster_group *mu_group_new(muster_agent *agent, const char *name, int rank, int 
     mu_list_init(&group->collectives);
     mu_list_init(&group->inbox);
     mu_list_init(&group->hops);
+    mu_list_init(&group->failed);
+    mu_timer_init(&group->grace, on_grace);
     mu_list_append(&agent->groups, &group->node);
     mu_list_append(&agent->core.observers, &group->observer.node);
     return group;
@@ -242,6 +281,7 @@ void mu_group_free(muster_group *group) {
         mu_group_break(group, mu_group_current(group)->sequence, &why);
     else if (group->started < group->broken_from)
         break_here(group, group->started, &why);
+    report_failures(group);
     mu_group_unref(group);
 }
 

@@ -70,6 +70,12 @@ struct muster_group {
     uint64_t broken_from; /* the first sequence that fails, or MU_UNBROKEN */
     mu_error failure;
 
+    /* A program may exit as soon as it sees a failure, and neighbours that had yet to hear the
+     * reason would blame this worker. So the futures wait until they have, or for `grace`. */
+    mu_list failed; /* collectives that have let go of the user's memory */
+    size_t notices; /* to neighbours, and not yet acknowledged */
+    mu_timer grace; /* armed while failures are held back */
+
     char findings[MU_ERROR_SIZE]; /* about the running collective; or "" */
 
     size_t neighbour_count;

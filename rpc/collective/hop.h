@@ -3,7 +3,8 @@
  * or lends memory to either. It is in its group's inbox until it is taken up, and then in `hops`.
  *
  * Once its group has broken, a hop lets go of the user's memory and its continuations do not run.
- * A false or NULL result means that the group has broken, and the collective has been freed. */
+ * A false or NULL result means that the group has broken, and the collective may have been freed.
+ */
 #ifndef MU_COLLECTIVE_HOP_H
 #define MU_COLLECTIVE_HOP_H
 

@@ -27,7 +27,8 @@ static bool is_in_turn(const muster_group *group, const mu_group_header *header)
         return mu_tree_expects(group, header);
     const mu_collective *current = mu_group_current(group);
     return header->sender == mu_rank_before(group->rank, group->size) && current &&
-           current->sequence == header->sequence && current->stage != MU_COLLECTIVE_COLLECTING;
+           current->sequence == header->sequence && current->stage != MU_COLLECTIVE_COLLECTING &&
+           !mu_tree_carries(current);
 }
 
 static void admit(muster_group *group, const mu_group_header *header, mu_request *request) {

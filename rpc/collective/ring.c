@@ -2,6 +2,7 @@
 
 #include "rpc/collective/combine.h"
 #include "rpc/collective/hop.h"
+#include "rpc/wire/credit.h"
 
 enum {
     TRIPS = 2,                 /* that each origin has under way */
@@ -62,14 +63,16 @@ void mu_circling_begin(mu_collective *collective) {
     int past_root = (before - terms->root + members) % members; /* 0 just after the root */
     collective->piece_count = count;
     collective->stride = (uint64_t)members;
-    collective->window = TRIPS;
+    /* All that is in flight can pile up at one member, and must fit its credit there. */
+    size_t room = mu_credit_limit(MU_RESERVE) / 2 / collective->piece_size;
+    collective->window = TRIPS * (size_t)members <= room ? TRIPS : 1;
     if (terms->kind == MU_GATHER) {
         collective->next_piece = rank == terms->root ? count : (uint64_t)rank;
         collective->expected = in_one_input * (uint64_t)past_root;
     } else if (mu_terms_have_root(terms)) {
         collective->next_piece = collective->expected = past_root ? count : 0;
         collective->stride = 1;
-        collective->window *= (size_t)members;
+        collective->window = smaller(TRIPS * (size_t)members, room);
     } else {
         collective->next_piece = (uint64_t)before;
         collective->expected = count - (count + (uint64_t)(members - 1 - before)) / members;

@@ -16,7 +16,7 @@ enum {
          step_ < mu_tree_span((group)->rank, (group)->size);                                       \
          step_ *= 2, (child) = (group)->rank + step_)
 
-static bool is_small(const mu_collective *collective) {
+bool mu_tree_carries(const mu_collective *collective) {
     int members = collective->group->size;
     size_t size = mu_terms_result_size(&collective->terms, members);
     return size <= ALWAYS_SMALL || members == 1 ||
@@ -31,7 +31,8 @@ static bool holds_root(const mu_collective *collective, int rank) {
 /* The bytes that this rank sends to its parent. */
 static size_t size_up(const mu_collective *collective, int rank) {
     const mu_terms *terms = &collective->terms;
-    if (!is_small(collective) || (terms->kind == MU_BROADCAST && !holds_root(collective, rank)))
+    if (!mu_tree_carries(collective) ||
+        (terms->kind == MU_BROADCAST && !holds_root(collective, rank)))
         return 0;
     return mu_terms_result_size(terms, mu_tree_span(rank, collective->group->size));
 }
@@ -39,7 +40,8 @@ static size_t size_up(const mu_collective *collective, int rank) {
 /* The bytes that it gets back. */
 static size_t size_down(const mu_collective *collective, int rank) {
     const mu_terms *terms = &collective->terms;
-    if (!is_small(collective) || (mu_terms_end_at_root(terms) && !holds_root(collective, rank)))
+    if (!mu_tree_carries(collective) ||
+        (mu_terms_end_at_root(terms) && !holds_root(collective, rank)))
         return 0;
     return mu_terms_result_size(terms, collective->group->size);
 }
@@ -74,7 +76,7 @@ static bool descend(mu_collective *collective, const unsigned char *result) {
     muster_group *group = collective->group;
     each_child(child, group) if (!mu_hop_answer(call_of(group, child), result,
                                                 size_down(collective, child), false)) return false;
-    if (!is_small(collective)) {
+    if (!mu_tree_carries(collective)) {
         mu_circling_begin(collective);
         return true;
     }

@@ -20,6 +20,9 @@ static inline int mu_tree_span(int rank, int size) {
     return rank && bit < size - rank ? bit : size - rank;
 }
 
+/* Whether the data is small enough to need no ring. */
+bool mu_tree_carries(const mu_collective *collective);
+
 /* Whether the sender is a child, and this the call that it owes next. */
 bool mu_tree_expects(const muster_group *group, const mu_group_header *header);
 

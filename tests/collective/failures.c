@@ -10,6 +10,7 @@
 enum {
     SMALL = 100,
     LARGE = 1 << 20,
+    GRACE = 2, /* seconds for which a failure waits for the neighbours to hear of it */
 };
 
 static muster_tensor tensors[MOST_MEMBERS];
@@ -128,6 +129,72 @@ static void a_member_that_dies_before_it_starts_is_named_to_all(void) {
     for (int i = 0; i < 5; i++)
         assert_outcome(end(i), MUSTER_DIED, "\"worker5\"");
     check_survivors_go_on();
+}
+
+/* Only worker 4 sees the death, and it has no pipe yet on which to tell the others. */
+static void a_survivor_that_exits_at_once_is_not_blamed(void) {
+    child victim = start_with_victim(5);
+    begin(4, SMALL, 0);
+    double start = seconds_now();
+    child_kill(victim);
+    assert_outcome(end(4), MUSTER_DIED, "\"worker5\"");
+    bool all_heard = seconds_now() - start < GRACE / 2.0;
+    job_remove(4);
+    for (int i = 0; all_heard && i < 4; i++) {
+        begin_unless_broken(i, SMALL, MUSTER_DIED, "\"worker5\"");
+        end_badly(i, MUSTER_DIED, "\"worker5\"");
+    }
+    job_abandon();
+}
+
+/* The victim is a neighbour of worker 0 and of worker 4, which both wait for it to hear. */
+static void a_frozen_neighbour_holds_a_failure_back_only_for_a_while(void) {
+    child victim = start_with_victim(5);
+    child_stop(victim);
+    begin(4, SMALL, MUSTER_FOREVER);
+    begin(0, SMALL, MUSTER_FOREVER);
+    begin(1, SMALL + 1, MUSTER_FOREVER);
+    assert_outcome(end(1), MUSTER_CONFLICT, "disagree on the length");
+    muster_future_cancel(futures[0]);
+    assert_true(muster_future_done(futures[0]));
+    assert_outcome(end(0), MUSTER_CONFLICT, "disagree on the length");
+    assert_outcome(end(4), MUSTER_CONFLICT, "disagree on the length");
+    child_kill(victim);
+    job_abandon();
+}
+
+static latch stalled, resumed;
+
+static void stall(muster_future *future, void *context) {
+    latch_raise(&stalled);
+    latch_wait(&resumed, 1);
+}
+
+static bool worker0_knows_that_worker1_has_ended(void) {
+    muster_status status = muster_call(worker(0), "worker1", "echo", NULL, NULL, NULL);
+    return status == MUSTER_LEFT || status == MUSTER_DIED;
+}
+
+/* Worker 0 reads two notices and learns of their sender's end, all before it can act on any. The
+ * first notice spares its sum, which must then wait for the second. */
+static void a_neighbours_last_words_are_heard_before_its_end(void) {
+    start_world(2);
+    begin(0, SMALL, MUSTER_FOREVER);
+    muster_call_options stalling = {.callback = stall, .callback_inline = true};
+    assert_ok(muster_call_async(worker(0), "worker1", "echo", NULL, &stalling, NULL));
+    latch_wait(&stalled, 1);
+    begin(1, SMALL, MUSTER_FOREVER);
+    muster_future *second = start_sum(1, &tensors[1], MUSTER_FOREVER);
+    muster_future_cancel(second);
+    muster_future_cancel(futures[1]);
+    assert_fails(await_status(second), MUSTER_CANCELLED);
+    assert_outcome(end(1), MUSTER_CANCELLED);
+    assert_ok(muster_call(worker(1), "worker0", "echo", NULL, NULL, NULL)); /* behind the notices */
+    job_remove(1);
+    assert_eventually(worker0_knows_that_worker1_has_ended());
+    latch_raise(&resumed);
+    assert_outcome(end(0), MUSTER_CANCELLED, "\"worker1\" cancelled it");
+    job_abandon();
 }
 
 static size_t busy_length;
@@ -332,11 +399,17 @@ static void a_group_that_cannot_form_says_why(void) {
     assert_fails(try_to_form("pair", "worker0", "worker0"), MUSTER_INVALID, "listed twice");
     assert_fails(try_to_form("pair", "worker1", "other"), MUSTER_INVALID, "include this one");
     assert_fails(try_to_form("pair", "worker0", "worker1"), MUSTER_TIMED_OUT,
-                 "cannot form group \"pair\"", "\"worker1\"");
+                 "cannot form group \"pair\"", "\"worker1\"", "in the same order");
+    muster_group_options uncounted = {.workers = (const char *[]){"worker0"}};
+    assert_fails(muster_group_new(worker(0), "one", &uncounted, &groups[0]), MUSTER_INVALID,
+                 "no worker_count");
 }
 
 SUITE(PIPE_TEST(all_are_told_what_the_members_disagree_on), TEST(two_roots_are_a_disagreement),
       TEST(a_member_that_dies_before_it_starts_is_named_to_all),
+      PIPE_TEST(a_survivor_that_exits_at_once_is_not_blamed),
+      TEST(a_frozen_neighbour_holds_a_failure_back_only_for_a_while),
+      TEST(a_neighbours_last_words_are_heard_before_its_end),
       PIPE_TEST(a_death_on_the_tree_gives_the_right_result_or_the_name),
       TEST(so_does_the_death_of_the_trees_root),
       PIPE_TEST(a_death_on_the_ring_gives_the_right_result_or_the_name),

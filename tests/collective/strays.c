@@ -78,6 +78,19 @@ static void a_second_call_from_a_child_is_out_of_turn(void) {
     assert_fails(await_status(first), MUSTER_PROTOCOL, "out of turn");
 }
 
+/* Worker 0 is a leaf here, so it is waiting for its parent's reply, as it may be for a real piece.
+ */
+static void a_small_collective_takes_no_piece(void) {
+    job_start(OPTIONS(.world_size = 2));
+    const char *workers[] = {"worker1", "worker0"};
+    form("world", 2, &(muster_group_options){.workers = workers, .worker_count = 2});
+    muster_tensor tensor = tensor_new(MUSTER_FLOAT32, 4, 0);
+    muster_future *sum = start_reduce(&tensor);
+    muster_future_free(forge(1, (mu_group_header){.topic = MU_TOPIC_PIECE}, 16));
+    assert_fails(await_status(sum), MUSTER_PROTOCOL, "out of turn");
+    free(tensor.data);
+}
+
 /* In a reduce to worker 0, that one launches nothing, and only waits for worker 1's pieces. */
 static void a_piece_must_be_within_the_data_and_whole(void) {
     const struct {
@@ -102,5 +115,5 @@ static void a_piece_must_be_within_the_data_and_whole(void) {
 
 SUITE(TEST(nonsense_and_impostors_are_refused_and_leave_the_group_whole),
       TEST(a_neighbour_that_breaks_the_protocol_breaks_the_group),
-      TEST(a_second_call_from_a_child_is_out_of_turn),
+      TEST(a_second_call_from_a_child_is_out_of_turn), TEST(a_small_collective_takes_no_piece),
       TEST(a_piece_must_be_within_the_data_and_whole))
