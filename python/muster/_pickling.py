@@ -4,6 +4,7 @@ The extension pickles plain values by itself, and unpickles everything.
 """
 from __future__ import annotations
 
+import io
 import sys
 
 from ._message import as_tensor, check_device
@@ -22,6 +23,9 @@ PROTOCOL = 5
 # make it at the other end too.
 _PLACEHOLDER = PickleBuffer(bytearray())
 
+# What torch.jit.script() and trace() make of a module. They refuse to be pickled.
+_SCRIPTED_MODULES = {"RecursiveScriptModule", "TopLevelTracedModule"}
+
 # A pickler's memo never shrinks, and takes time to clear.
 _REUSED_UP_TO = 1 << 14
 
@@ -37,6 +41,10 @@ def _load_tensor(memory: Any, shape: tuple[int, ...], dtype: str, requires_grad:
     else:
         tensor = torch.frombuffer(memory, dtype=getattr(torch, dtype)).view(shape).detach()
     return tensor.requires_grad_() if requires_grad else tensor
+
+
+def _load_scripted_module(saved: bytes) -> Any:
+    return __import__("torch").jit.load(io.BytesIO(saved))
 
 
 def _load_reference(exported: bytes) -> Handle:
@@ -111,6 +119,8 @@ class _Pickler(Pickler):
             return self.reduce_array(value)
         if name == "Tensor" and kind is getattr(sys.modules.get("torch"), name, None):
             return self.reduce_tensor(value, sys.modules["torch"])
+        if name in _SCRIPTED_MODULES and kind.__module__.startswith("torch.jit."):
+            return _load_scripted_module, (value.save_to_buffer(),)
         if kind is Tensor:
             return _load_segment, (self.segment(value), value.dtype, value.shape)
         return NotImplemented

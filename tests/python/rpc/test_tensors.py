@@ -80,3 +80,21 @@ def test_modules_gradients_and_sparse_tensors_travel():
     assert output.requires_grad and torch.equal(output, model(sample))
     sparse = rpc.rpc_sync(1, echo, args=(torch.eye(3).to_sparse(),))
     assert sparse.is_sparse and torch.equal(sparse.to_dense(), torch.eye(3))
+
+
+def let_pytorch_send_scripted_modules():
+    __import__("torch.distributed.nn")
+
+
+@pytest.mark.needs_torch
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("how", ["script", pytest.param("trace", marks=pytest.mark.muster_only)])
+def test_a_scripted_module_travels(how):
+    import torch
+
+    let_pytorch_send_scripted_modules()
+    rpc.rpc_sync(1, let_pytorch_send_scripted_modules)
+    model, sample = torch.nn.Linear(3, 2), torch.ones(3)
+    scripted = torch.jit.script(model) if how == "script" else torch.jit.trace(model, sample)
+    twin, = rpc.rpc_sync(1, echo, args=([scripted],))
+    assert isinstance(twin, torch.jit.ScriptModule) and torch.equal(twin(sample), model(sample))
