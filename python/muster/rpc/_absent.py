@@ -9,6 +9,16 @@ def autograd() -> NotImplementedError:
     return _refuse("distributed autograd", "run backward() on each worker, and send the gradients")
 
 
+def optimizer() -> NotImplementedError:
+    return _refuse("distributed autograd, which DistributedOptimizer needs",
+                   "keep an optimiser beside the parameters, and call it through an RRef")
+
+
+def remote_module() -> NotImplementedError:
+    return _refuse("distributed autograd, which RemoteModule is built on",
+                   "make the module with rpc.remote(), and call it through its RRef")
+
+
 def torchscript() -> NotImplementedError:
     return _refuse("TorchScript", "call a Python function, which may use scripted code itself")
 

@@ -3,6 +3,8 @@
 `torch.futures.wait_all` and `collect_all` pass their futures to C++, which takes only its own. To
 give every call one of those would cost more than the call, so the function that both look up is
 wrapped instead. Programs may have imported the two by name, which rules out wrapping them.
+
+Whatever a version of PyTorch lacks is left alone.
 """
 from __future__ import annotations
 
@@ -14,81 +16,111 @@ from ._future import Collection
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
-_prepared = False
+    Adapter = Callable[[Any], None]
 
 
 def is_scripted(function: object) -> bool:
     return type(function).__name__ in ("ScriptFunction", "ScriptMethod")
 
 
-def _adapt_futures(native: Any) -> None:
-    collect_its_own = native._collect_all
+def _adapt_futures(torch: Any) -> None:
+    collect_its_own: Any = getattr(getattr(torch, "_C", None), "_collect_all", None)
+    if collect_its_own is None:
+        return
 
-    def collect(futures: Sequence[Any]) -> Any:
-        if any(isinstance(future, _future.Future) for future in futures):
-            return Collection(futures)
-        return collect_its_own(futures)
+    def collect(futures: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
+        members = list(futures)  # which may be a generator
+        if any(isinstance(member, _future.Future) for member in members):
+            return Collection(members)
+        return collect_its_own(members, *args, **kwargs)
 
-    native._collect_all = collect
-
-
-def _adapt_autograd(autograd: Any) -> None:
-    """It would fail anyway, but by asking for an initialisation that cannot be had."""
-    new_context = autograd._new_context
-
-    def explain() -> Any:
-        try:
-            return new_context()
-        except RuntimeError:
-            if _session.active is None:
-                raise
-        raise _absent.autograd()
-
-    autograd._new_context = explain
+    torch._C._collect_all = collect
 
 
-def _adapt() -> None:
-    native, autograd = sys.modules.get("torch._C"), sys.modules.get("torch.distributed.autograd")
-    if hasattr(native, "_collect_all"):
-        _adapt_futures(native)
-    if hasattr(autograd, "_new_context"):
-        _adapt_autograd(autograd)
+def _runs_its_own_rpc() -> bool:
+    its_rpc = sys.modules.get("torch.distributed.rpc")
+    return bool(getattr(its_rpc, "_is_current_rpc_agent_set", bool)())
+
+
+def _refusing(kind: str, method: str, refusal: Callable[[], Exception]) -> Adapter:
+    """For a class that would fail anyway, but by asking for an init_rpc that has been called."""
+    def adapt(module: Any) -> None:
+        import functools
+        owner = getattr(module, kind, None)
+        if owner is None or not hasattr(owner, method):
+            return
+        original = getattr(owner, method)
+
+        @functools.wraps(original)
+        def explain(*args: Any, **kwargs: Any) -> Any:
+            if _session.active and not _runs_its_own_rpc():
+                raise refusal()
+            return original(*args, **kwargs)
+
+        setattr(owner, method, explain)
+
+    return adapt
+
+
+# The modules that are yet to be adapted.
+_adapters: dict[str, Adapter] = {
+    "torch": _adapt_futures,
+    "torch.distributed.autograd": _refusing("context", "__enter__", _absent.autograd),
+    "torch.distributed.nn": _refusing("RemoteModule", "__init__", _absent.remote_module),
+    "torch.distributed.optim": _refusing("DistributedOptimizer", "__init__", _absent.optimizer),
+}
+
+
+def _adapt(name: str, module: ModuleType) -> None:
+    adapter = _adapters.pop(name, None)
+    if adapter:
+        adapter(module)
+
+
+class _Loader:
+    """Stands in for a loader, which may serve many modules, until it has loaded this one."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        self._loader.exec_module(module)
+        _adapt(self._spec.name, module)
 
 
 class _Lookout:
-    """Finds torch as the other finders would, and adapts it once it has been loaded."""
+    """Finds a module as the finders after it would, and has it adapted once it has been loaded."""
 
     def find_spec(self, name: str, path: Sequence[str] | None,
                   target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "torch":
+        if name not in _adapters:
             return None
-        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path
-                 if finder is not self and hasattr(finder, "find_spec"))
-        spec = next(filter(None, specs), None)
-        if spec and spec.loader:
-            load = spec.loader.exec_module
+        specs = (finder.find_spec(name, path, target)
+                 for finder in sys.meta_path[sys.meta_path.index(self) + 1:]
+                 if hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, specs), None)
+        if spec and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec)
+        return spec  # type: ignore[no-any-return]
 
-            def load_and_adapt(module: ModuleType) -> None:
-                load(module)
-                if module.__name__ == name:  # one loader may serve many modules
-                    _adapt()
 
-            setattr(spec.loader, "exec_module", load_and_adapt)
-        return spec
+_lookout = _Lookout()
 
 
 def adapt_when_imported() -> None:
-    global _prepared
-    if _prepared:
-        return
-    _prepared = True
-    if sys.modules.get("torch"):
-        __import__("torch")  # waits for a thread that is still importing it
-        _adapt()
-    else:
-        sys.meta_path.insert(0, _Lookout())
+    if _lookout not in sys.meta_path:
+        sys.meta_path.insert(0, _lookout)
+    for name in list(_adapters):
+        if sys.modules.get(name):
+            __import__(name)  # waits for a thread that is still importing it
+            _adapt(name, sys.modules[name])

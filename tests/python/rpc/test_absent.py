@@ -49,6 +49,19 @@ def test_an_autograd_context_is_refused_and_a_local_backward_is_not():
 
 
 @pytest.mark.needs_torch
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_what_is_built_on_distributed_autograd_is_refused():
+    import torch
+    from torch.distributed.nn import RemoteModule
+    from torch.distributed.optim import DistributedOptimizer
+
+    with refused("distributed autograd, which DistributedOptimizer"):
+        DistributedOptimizer(torch.optim.SGD, [rpc.RRef(torch.ones(2))], lr=0.1)
+    with refused("distributed autograd, which RemoteModule"):
+        RemoteModule("worker1/cpu", torch.nn.Linear, args=(2, 1))
+
+
+@pytest.mark.needs_torch
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_a_scripted_function_is_refused():
     import torch

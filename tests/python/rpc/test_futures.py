@@ -214,6 +214,16 @@ def test_torchs_wait_all_takes_any_mixture_of_futures():
 
 
 @pytest.mark.needs_torch
+def test_torchs_wait_all_takes_a_generator():
+    from torch.futures import wait_all
+
+    assert wait_all(rpc.rpc_async(1, echo, args=(index,)) for index in range(3)) == [0, 1, 2]
+    local = torch_future()
+    local.set_result(5)
+    assert wait_all(future for future in [local]) == [5]
+
+
+@pytest.mark.needs_torch
 def test_torchs_wait_all_raises_without_waiting_for_the_rest(gate):
     from torch.futures import wait_all
 
