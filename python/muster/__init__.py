@@ -31,3 +31,7 @@ __all__ = [
     "RemoteError", "RemoteTraceback", "ShutDownError", "StoreLostError", "SystemCallError",
     "TimedOutError", "TooLargeError", "UnreachableError",
 ]
+
+# Tracebacks and pickles name an exception's module, and the private ones may move.
+for _kind in Error, *Error.__subclasses__(), RemoteError, RemoteTraceback:
+    _kind.__module__ = __name__

@@ -148,6 +148,11 @@ def make(status: str, whole: bytes, cause: bytes, may_have_run: bool, code: int,
     prefix = f'"{FUNCTION_PREFIX}'
     if status == NoFunctionError.status and f"function {prefix}" in message:
         message += "; to reach a C function or an Agent.handler, pass one muster.Message"
+    elif status == NoFunctionError.status and function is None:
+        message += "; a muster.Message alone does not reach an Agent.function"
+    elif status == InvalidError.status:
+        for in_c, in_python in ("muster_join()", "join()"), ("MUSTER_FOREVER", "math.inf"):
+            message, detail = message.replace(in_c, in_python), detail.replace(in_c, in_python)
     error = _CLASSES.get(status, Error)(message.replace(prefix, '"'))
     error.detail = detail.replace(prefix, '"')
     error.may_have_run = may_have_run

@@ -20,6 +20,8 @@ class Message:
 
     def __init__(self, body: bytes | bytearray | memoryview = b"",
                  tensors: Iterable[Any] = ()) -> None:
+        if hasattr(tensors, "__dlpack__"):  # whose rows would each pass for a tensor
+            raise TypeError("expected a list of tensors, not one alone")
         self.body = body if isinstance(body, bytes) else bytes(memoryview(body))
         self.tensors = list(tensors)
 
@@ -33,13 +35,17 @@ def check_device(tensor: Any) -> None:
 
 
 def as_tensor(source: Any) -> Tensor:
-    """Shares the source's memory, or if that is not contiguous is a read-only copy."""
+    """Shares the source's memory, or is a read-only copy if that does not hold its values in
+    order."""
     if type(source) is Tensor:
         return source
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.Tensor):
         check_device(source)
-        source = source.detach().resolve_conj().resolve_neg()
+        source = source.detach()
+        if source.is_conj() or source.is_neg():
+            copy: Any = Tensor(source.resolve_conj().resolve_neg())
+            return Tensor(bytes(copy), copy.dtype, copy.shape)
     return Tensor(source)
 
 

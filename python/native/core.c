@@ -45,6 +45,7 @@ static void free_agent(py_core *self) {
     PyThreadState *thread = PyEval_SaveThread();
     muster_agent_free(agent);
     PyEval_RestoreThread(thread);
+    Py_CLEAR(self->serial);
     for (py_callback *callback; (callback = self->callbacks);) {
         self->callbacks = callback->next;
         Py_XDECREF(callback->callable);
@@ -65,7 +66,8 @@ static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *unused) 
     self->process = getpid();
     self->defer = Py_NewRef(defer);
     self->deferred = PyDict_New();
-    if (self->deferred && start(self, keywords)) {
+    self->serial = self->deferred ? PyList_New(0) : NULL;
+    if (self->serial && start(self, keywords)) {
         self->pickles =
             allow_pickle == Py_None ? muster_authenticates(self->agent) : allow_pickle == Py_True;
         if (py_serve_callables(self))
@@ -79,6 +81,7 @@ static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *unused) 
 static void core_dealloc(py_core *self) {
     Py_XDECREF(self->defer);
     Py_XDECREF(self->deferred);
+    Py_XDECREF(self->serial);
     Py_XDECREF(self->facts);
     Py_XDECREF(self->counters);
     py_delete(self);
@@ -90,6 +93,7 @@ static PyObject *run(py_core *self, muster_status (*operation)(muster_agent *)) 
 }
 
 static PyObject *core_join(py_core *self, PyObject *unused) {
+    py_share_signal_mask();
     return run(self, muster_join);
 }
 

@@ -37,17 +37,29 @@ static PyObject *prepend(PyObject *first, PyObject *args) {
     return all;
 }
 
-static PyObject *apply(PyObject *function, PyObject *subject, PyObject *content) {
+/* A serial function that is sent as a callable would run out of its turn. */
+static bool may_run_unnamed(const py_core *core, const PyObject *function) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(core->serial); i++)
+        if (PyList_GetItem(core->serial, i) == function)
+            return py_raise(MUSTER_INVALID, "a serial function must be called by its name");
+    return true;
+}
+
+static PyObject *apply(const service *self, PyObject *function, PyObject *content) {
     bool fits = PyTuple_Check(content) && Py_SIZE(content) == (function ? 2 : 3);
     PyObject *args = fits ? PyTuple_GetItem(content, 0) : NULL;
     PyObject *keywords = fits ? PyTuple_GetItem(content, 1) : NULL;
     if (!fits || !PyTuple_Check(args) || (keywords != Py_None && !PyDict_Check(keywords)))
         return py_raise(MUSTER_PROTOCOL, "the request is not a Python call");
-    args = subject ? prepend(subject, args) : Py_NewRef(args);
+    if (!function) {
+        function = PyTuple_GetItem(content, 2);
+        if (!may_run_unnamed(self->debt.core, function))
+            return NULL;
+    }
+    args = self->subject ? prepend(self->subject, args) : Py_NewRef(args);
     if (!args)
         return NULL;
-    PyObject *result = PyObject_Call(function ? function : PyTuple_GetItem(content, 2), args,
-                                     keywords == Py_None ? NULL : keywords);
+    PyObject *result = PyObject_Call(function, args, keywords == Py_None ? NULL : keywords);
     Py_DECREF(args);
     return result;
 }
@@ -59,7 +71,7 @@ static PyObject *run(service *self, PyObject *function) {
     if (self->debt.raw)
         return object_of(self) ? PyObject_CallFunctionObjArgs(function, self->object, NULL) : NULL;
     PyObject *content = read_content(&self->debt);
-    PyObject *result = content ? apply(function, self->subject, content) : NULL;
+    PyObject *result = content ? apply(self, function, content) : NULL;
     Py_XDECREF(content);
     return result;
 }
@@ -129,5 +141,8 @@ PyObject *py_register(py_core *core, PyObject *args) {
         return py_raise(MUSTER_INVALID, "names that start with \"muster.\" are reserved");
     char full[2 * MUSTER_MAX_NAME];
     snprintf(full, sizeof full, "%s%s", raw ? "" : PY_FUNCTION_PREFIX, name);
-    return add(core, full, callable, raw, serial) ? Py_NewRef(Py_None) : NULL;
+    if (!add(core, full, callable, raw, serial) ||
+        (serial && PyList_Append(core->serial, callable) < 0))
+        return NULL;
+    Py_RETURN_NONE;
 }

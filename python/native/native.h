@@ -112,6 +112,9 @@ typedef struct py_visit {
 bool py_visit_begin(py_visit *visit, py_core *core);
 void py_visit_end(py_visit *visit);
 
+/* Gives this thread's signal mask to those that visit for the first time. */
+void py_share_signal_mask(void);
+
 /* Ends a callback whose outcome nobody can be given. Takes the result, which may be NULL. */
 void py_visit_report(PyObject *callback, PyObject *result);
 
@@ -143,6 +146,7 @@ struct py_core {
     bool copies_arrays; /* and lends only PyTorch's tensors, as its RPC does */
     int users;          /* threads that may have let go of the GIL, and count on the agent */
     py_callback *callbacks;
+    PyObject *serial; /* a list of the serial functions */
     PyObject *defer;
     PyObject *deferred;         /* by the addresses of requests, those of their Python objects */
     PyObject *facts, *counters; /* once closed */

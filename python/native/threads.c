@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 static _Thread_local py_wait *innermost_wait;
@@ -55,14 +56,22 @@ void *py_loan_new(PyObject *object) {
     return self;
 }
 
-static int collect_loans(void *unused) {
-    if (!atomic_load_explicit(&returned, memory_order_relaxed))
-        return 0;
+static void collect_loans(void) {
+    if (!returned)
+        return;
     for (loan *next, *self = atomic_exchange(&returned, NULL); self; self = next) {
         next = self->next;
         Py_DECREF(self->object);
         free(self);
     }
+}
+
+/* Python's queue of pending calls is short and shared, so this takes one place in it at most. */
+static atomic_bool collection_due;
+
+static int collect_when_due(void *unused) {
+    collection_due = false;
+    collect_loans();
     return 0;
 }
 
@@ -72,8 +81,9 @@ void py_loan_return(void *context) {
     do
         self->next = next;
     while (!atomic_compare_exchange_weak(&returned, &next, self));
-    if (!next && gate_enter()) {
-        Py_AddPendingCall(collect_loans, NULL);
+    if (!atomic_exchange(&collection_due, true) && gate_enter()) {
+        if (Py_AddPendingCall(collect_when_due, NULL) < 0)
+            collection_due = false;
         gate_leave();
     }
 }
@@ -86,7 +96,7 @@ static bool check_signals(void *unused) {
         return false; /* some other code of this thread is using the library */
     if (!wait->interrupted) {
         PyEval_RestoreThread(wait->thread);
-        collect_loans(NULL);
+        collect_loans();
         wait->interrupted = PyErr_CheckSignals() < 0;
         PyEval_SaveThread();
     }
@@ -94,7 +104,7 @@ static bool check_signals(void *unused) {
 }
 
 bool py_wait_begin(py_wait *wait, py_core *core) {
-    collect_loans(NULL);
+    collect_loans();
     wait->status = MUSTER_SHUT_DOWN;
     if (core && !py_core_is_open(core))
         return false;
@@ -106,7 +116,7 @@ bool py_wait_begin(py_wait *wait, py_core *core) {
     wait->interrupted = false;
     wait->outer = innermost_wait;
     innermost_wait = wait;
-    if (!visits) /* the library's own threads get no signals */
+    if (!visits) /* Python runs signal handlers on its main thread alone */
         muster_interrupt_when(check_signals, NULL);
     wait->thread = PyEval_SaveThread();
     return true;
@@ -132,6 +142,15 @@ bool py_within_library(void) {
 
 static pthread_key_t kept_state;
 
+/* The library's threads block every signal, and so would each process that a handler starts, which
+ * could then not be terminated. So from its first visit a thread has this mask, as Python's own
+ * threads have their maker's. */
+static sigset_t visitors_mask;
+
+void py_share_signal_mask(void) {
+    pthread_sigmask(SIG_SETMASK, NULL, &visitors_mask);
+}
+
 /* At the thread's end, when Python may already have forgotten which state is its. */
 static void drop_state(void *kept) {
     if (!gate_enter())
@@ -154,12 +173,14 @@ bool py_visit_begin(py_visit *visit, py_core *core) {
     bool is_new = !PyGILState_GetThisThreadState();
     *visit = (py_visit){core, PyGILState_Ensure()};
     gate_leave();
+    if (is_new)
+        pthread_sigmask(SIG_SETMASK, &visitors_mask, NULL);
     if (is_new && pthread_setspecific(kept_state, PyThreadState_Get()) == 0)
         PyGILState_Ensure();
     visits++;
     if (core)
         core->users++;
-    collect_loans(NULL);
+    collect_loans();
     return true;
 }
 

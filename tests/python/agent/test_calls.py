@@ -41,7 +41,7 @@ def test_bad_arguments_are_refused_before_anything_is_sent(agent):
                             (TypeError, ("a", "add", muster.Future()))]:
         with pytest.raises(kind):
             agent.call_async(*arguments)
-    with pytest.raises(muster.InvalidError):
+    with pytest.raises(muster.InvalidError, match="math.inf"):
         agent.call("a", "add", 1, timeout=-1)
     assert agent.counters()["calls_started"] == started
 
@@ -64,6 +64,14 @@ def test_one_way_calls_to_a_serial_function_keep_their_order(agent):
         agent.call_one_way("b", "record", number)
     agent.call("b", "record", "end")
     assert agent.call("b", served.get_history) == [*range(300), "end"]
+
+
+def test_a_serial_function_is_not_run_out_of_turn_as_a_callable():
+    with muster.Agent() as agent:
+        agent.function(served.echo, serial=True)
+        with pytest.raises(muster.InvalidError, match="by its name"):
+            agent.call(agent.name, served.echo, 1)
+        assert agent.call(agent.name, "echo", 1) == 1
 
 
 def test_many_threads_call_at_once(agent):

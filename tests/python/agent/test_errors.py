@@ -15,6 +15,7 @@ def test_each_status_has_a_class():
     classes = [getattr(muster, name) for name in muster.__all__]
     statuses = {kind.status for kind in classes if kind in muster.Error.__subclasses__()}
     assert statuses == set(re.findall(r"X\(\d+, (\w+),", header)) - {"OK"}
+    assert repr(muster.DiedError) == "<class 'muster.DiedError'>"
 
 
 def test_an_error_says_whether_its_call_may_have_run(agent):
@@ -27,6 +28,8 @@ def test_an_error_says_whether_its_call_may_have_run(agent):
         agent.call("a", served.later, "never", timeout=0.02)
     with pytest.raises(muster.NoFunctionError, match="muster.Message"):
         agent.call("c", "echo", b"not a message")
+    with pytest.raises(muster.NoFunctionError, match="Agent.function"):
+        agent.call("a", "add", muster.Message())
 
 
 def test_a_failed_nested_call_does_not_pass_for_ones_own(agent):

@@ -113,3 +113,6 @@ def test_collectives_write_into_torch_tensors(agent, torch):
     other = agent.call_async("a", served.join_all_reduce, "torch", ["me", "a"], torch.ones(2, 3))
     mine = served.join_all_reduce("torch", ["me", "a"], torch.ones(2, 3, requires_grad=True))
     assert (mine == 2).all() and (other.wait() == 2).all()
+    with agent.group("conjugate", ["me"]) as group:
+        with pytest.raises(muster.InvalidError, match="writable"):
+            group.all_gather(torch.tensor([1j]), torch.tensor([0j]).conj())

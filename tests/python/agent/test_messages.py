@@ -116,9 +116,14 @@ def test_a_tensor_refuses_what_it_cannot_stand_for():
         Tensor(b"fixed").__dlpack__()
 
 
+def test_one_array_is_not_taken_for_a_list_of_its_rows():
+    with pytest.raises(TypeError, match="list of tensors"):
+        Message(b"", numpy.ones((2, 2)))
+
+
 def test_torch_tensors_go_to_c_and_back(agent, torch):
     sent = [torch.arange(6.0).reshape(2, 3).T.bfloat16(), torch.ones(2, requires_grad=True),
-            torch.tensor(True), torch.empty(0, 2)]
+            torch.tensor(True), torch.empty(0, 2), torch.tensor([1j]).conj()]
     assert described(agent, sent[0]) == "code 4, 16 bits, 12 bytes, shape 3 2"
     for tensor, original in zip(agent.call("c", "echo", Message(tensors=sent)).tensors, sent):
         copy = torch.from_dlpack(tensor)

@@ -104,5 +104,16 @@ def test_children_form_a_job_of_their_own(job, method):
     alone("multiprocess", method, job.store).finish()
 
 
+def test_a_process_that_a_handler_starts_can_be_terminated():
+    def start_and_terminate():
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+            child.terminate()
+        return child.returncode
+
+    with muster.Agent() as agent:
+        agent.function(start_and_terminate)
+        assert agent.call(agent.name, "start_and_terminate") == -signal.SIGTERM
+
+
 def test_a_forked_child_leaves_its_parents_agent_alone():
     assert "inherited through fork()" in alone("fork_and_exit").finish()
