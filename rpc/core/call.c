@@ -190,7 +190,7 @@ static void post_callback(mu_call *call) {
     mu_core *core = call->core;
     call->references++;
     call->task.ops = &ops;
-    call->task.lingers = &core->callbacks_linger;
+    call->task.slow_runs = &core->slow_callbacks;
     mu_core_begin_own_work(core);
     mu_scheduler_post(core->host.scheduler, &call->task);
 }

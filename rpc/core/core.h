@@ -58,8 +58,8 @@ struct mu_core {
     mu_peer *latest_peer; /* most calls go where the last one did */
     mu_memorial memorial;
     uint64_t last_id;
-    size_t calls_alive;    /* and references: these may outlive mu_core_destroy(), and point here */
-    bool callbacks_linger; /* for the scheduler */
+    size_t calls_alive; /* and references: these may outlive mu_core_destroy(), and point here */
+    int slow_callbacks; /* for the scheduler */
     mu_cache cache;
     mu_pool pool;
     mu_timer patrol;

@@ -15,7 +15,7 @@ typedef struct mu_function {
     muster_handler_mode mode;
     mu_strand strand; /* if serial */
     bool immediate;   /* see below */
-    bool lingers;     /* for the scheduler */
+    int slow_runs;    /* for the scheduler */
     bool brief;       /* its tasks are */
 } mu_function;
 

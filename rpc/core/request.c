@@ -138,7 +138,7 @@ static void set_task(mu_request *request, mu_function *function, const mu_descri
     mu_core *core = request->core;
     mu_task *task = &request->task;
     task->ops = &handler_ops;
-    task->lingers = &function->lingers;
+    task->slow_runs = &function->slow_runs;
     task->brief = function->brief;
     task->lane = function->mode == MUSTER_INLINE   ? MU_LANE_INLINE
                  : request->flags & MU_FLAG_NESTED ? MU_LANE_RESERVE

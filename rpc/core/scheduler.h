@@ -36,7 +36,7 @@ struct mu_task {
     const mu_task_ops *ops;
     mu_lane lane;      /* not read if there is a strand */
     mu_strand *strand; /* or NULL */
-    bool *lingers;     /* where to remember whether this kind of task was slow; NULL if it may be */
+    int *slow_runs;    /* how many of its kind were slow, in a row; NULL if any may be */
     bool brief;        /* the library's own inline code, for which no thread need stand by */
 
     /* The serial tasks, anywhere in the job, whose calls led to this one, itself included. */

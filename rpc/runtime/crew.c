@@ -134,8 +134,8 @@ void mu_crew_delegate(mu_runtime *runtime) {
 /* Whoever was expected back has not come. */
 static void take_over(mu_runtime *runtime) {
     mu_task *task = runtime->runner ? runtime->runner->task : NULL;
-    if (task && task->lingers)
-        *task->lingers = true;
+    if (task && task->slow_runs)
+        *task->slow_runs = MU_SLOW_RUNS;
     runtime->runner = NULL;
     runtime->guest_expected = false;
     runtime->prompt_calls = 0;

@@ -37,8 +37,8 @@ mu_thread *mu_task_thread(const mu_runtime *runtime) {
 
 void mu_task_run(mu_runtime *runtime, mu_thread *self, mu_task *task) {
     mu_agenda *agenda = &runtime->loop.agenda;
-    bool timed = task->lingers && !mu_task_is_inline(task);
-    bool quick = mu_task_is_inline(task) || (timed && !*task->lingers);
+    bool timed = task->slow_runs && !mu_task_is_inline(task);
+    bool quick = mu_task_is_inline(task) || (timed && *task->slow_runs < MU_SLOW_RUNS);
     mu_time started = agenda->now;
     frame this = {runtime, self, task, innermost};
     self->task = task;
@@ -62,7 +62,10 @@ void mu_task_run(mu_runtime *runtime, mu_thread *self, mu_task *task) {
     mu_runtime_lock(runtime);
     if (timed) {
         agenda->now = mu_clock();
-        *task->lingers = agenda->now - started - self->flushing > QUICK;
+        if (agenda->now - started - self->flushing <= QUICK)
+            *task->slow_runs = 0;
+        else if (*task->slow_runs < MU_SLOW_RUNS)
+            ++*task->slow_runs;
     }
     if (runtime->runner == self)
         runtime->runner = NULL;

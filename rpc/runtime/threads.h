@@ -13,6 +13,12 @@
 
 #include "rpc/runtime/runtime.h"
 
+/* A kind of task counts as slow after this many slow runs in a row. One is not enough: the thread
+ * that it brought in would slow the next, if they share a lock such as Python's, and so on. */
+enum {
+    MU_SLOW_RUNS = 3
+};
+
 typedef enum mu_thread_state {
     MU_THREAD_AWAKE,
     MU_THREAD_PARKED, /* on its futex */
