@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "rpc/base/arguments.h"
 #include "rpc/base/record.h"
 #include "rpc/base/security.h"
 #include "store/carrier.h"
@@ -324,16 +325,20 @@ muster_store_server *muster_store_server_start(const char *url, const muster_opt
 }
 
 const char *muster_store_server_url(const muster_store_server *server) {
-    return server->url;
+    return server ? server->url : "";
 }
 
 muster_status muster_store_server_drain(muster_store_server *server, double timeout) {
     if (!server || server->process != getpid())
         return mu_fail(MUSTER_INVALID, "cannot drain a store that this process did not start");
-    if (!(timeout >= 0))
-        return mu_fail(MUSTER_INVALID, "cannot drain the store: the timeout must be 0 s or more");
+    mu_error error;
+    mu_time limit = 0;
+    if (mu_timeout_read(timeout, MU_NEVER, &limit, &error)) {
+        mu_error_wrap(&error, "cannot drain the store");
+        return mu_report(&error);
+    }
     char workers[MU_ERROR_SIZE];
-    if (mu_server_drain(server, mu_time_add(mu_clock(), mu_time_from_seconds(timeout)), workers))
+    if (mu_server_drain(server, mu_time_add(mu_clock(), limit), workers))
         return MUSTER_OK;
     return mu_fail(MUSTER_TIMED_OUT, "the store is still in use after %g s, by %s", timeout,
                    workers);

@@ -104,12 +104,13 @@ static int call_main(int argc, char **argv) {
 
 const mu_command mu_call_command = {
     .name = "call",
-    .arguments = "[--store URL] [--job NAME] [--timeout T] [--json] WORKER FUNCTION [BODY]",
+    .arguments = "[--store URL] [--job NAME] [--timeout DURATION] [--json] WORKER FUNCTION [BODY]",
     .summary = "Call a function on a worker of a running job",
-    .details = "Does not join the job. If BODY is \"-\", or is left out and the standard input is\n"
-               "no terminal, the body is read from there. The reply's body goes to the standard\n"
-               "output. Exits with 1 if the call fails.\n\n" MU_TARGET_HELP
-               "  --timeout T   for the store (default: 5s), and for the call (default: 60s)\n",
+    .details =
+        "Does not join the job. If BODY is \"-\", or is left out and the standard input is\n"
+        "no terminal, the body is read from there. The reply's body goes to the standard\n"
+        "output. Exits with 1 if the call fails.\n\n" MU_TARGET_HELP
+        "  --timeout DURATION  for the store (default: 5s), and for the call (default: 60s)\n",
     .example = "muster call worker0 echo hello",
     .short_flags = ":h",
     .long_flags = mu_target_flags,

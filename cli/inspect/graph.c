@@ -114,11 +114,11 @@ static int graph_main(int argc, char **argv) {
 
 const mu_command mu_graph_command = {
     .name = "graph",
-    .arguments = "[--store URL] [--job NAME] [--timeout T] [--json]",
+    .arguments = "[--store URL] [--job NAME] [--timeout DURATION] [--json]",
     .summary = "Print a running job's open pipes, for Graphviz",
     .details =
         "Does not join the job. A worker that gives no answer is drawn dashed.\n\n" MU_TARGET_HELP
-        "  --timeout T   for the store, and then for the workers (default: 5s)\n",
+        "  --timeout DURATION  for the store, and then for the workers (default: 5s)\n",
     .example = "muster graph | dot -Tsvg > pipes.svg",
     .short_flags = ":h",
     .long_flags = mu_target_flags,

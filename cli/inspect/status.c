@@ -154,12 +154,12 @@ static int status_main(int argc, char **argv) {
 
 const mu_command mu_status_command = {
     .name = "status",
-    .arguments = "[--store URL] [--job NAME] [--timeout T] [--json]",
+    .arguments = "[--store URL] [--job NAME] [--timeout DURATION] [--json]",
     .summary = "Show a running job's workers, and whom it is waiting for",
     .details =
         "Does not join the job. CALLS and REQUESTS are those in progress, made and being\n"
         "served; the last three columns count calls since the worker started.\n\n" MU_TARGET_HELP
-        "  --timeout T   for the store, and then for the workers (default: 5s)\n",
+        "  --timeout DURATION  for the store, and then for the workers (default: 5s)\n",
     .example = "muster status --store tcp://node1:29600 --job demo",
     .short_flags = ":h",
     .long_flags = mu_target_flags,

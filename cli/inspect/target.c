@@ -132,7 +132,10 @@ int mu_target_connect(const mu_target *target, muster_inspector **inspector) {
         return mu_text_complain_of_library();
     raise_descriptor_limit();
     int status = choose(&options, jobs, count);
-    if (!status && !(*inspector = muster_inspector_connect(&options))) {
+    muster_options given = options; /* less the variables, so that an error names its source */
+    given.store = options.store == store ? NULL : options.store;
+    given.job = options.job == job ? NULL : options.job;
+    if (!status && !(*inspector = muster_inspector_connect(&given))) {
         status = mu_text_complain_of_library();
         if (!options.job && count && muster_last_error()->status == MUSTER_NO_WORKER) {
             mu_complain(0, "give its name with --job; those on this host are:");

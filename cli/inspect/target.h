@@ -7,10 +7,10 @@
 #include "cli/command.h"
 
 #define MU_TARGET_HELP                                                                             \
-    "  --store URL   the job's store (default: MUSTER_STORE, else that of your one\n"              \
-    "                running job on this host)\n"                                                  \
-    "  --job NAME    the job (default: MUSTER_JOB, else that one job, else \"default\")\n"         \
-    "  --json        print one line of JSON\n"
+    "  --store URL         the job's store (default: MUSTER_STORE, else that of your one\n"        \
+    "                      running job on this host)\n"                                            \
+    "  --job NAME          the job (default: MUSTER_JOB, else that one job, else \"default\")\n"   \
+    "  --json              print one line of JSON\n"
 
 typedef struct mu_target {
     const char *store, *job;

@@ -62,7 +62,7 @@ MUSTER_API muster_status muster_future_wait(muster_future *future, const muster_
 MUSTER_API muster_status muster_future_wait_all(muster_future *const *futures, size_t count);
 
 /* Blocks until one has completed, well or badly, and gives its index. MUSTER_TIMED_OUT means that
- * none did within `timeout`, which may be 0 just to look; the calls go on. NULL entries are
+ * none did within `timeout`, which by default has no limit; the calls go on. NULL entries are
  * skipped, and the others must belong to one agent. */
 MUSTER_API muster_status muster_future_wait_any(muster_future *const *futures, size_t count,
                                                 double timeout, size_t *index);

@@ -69,8 +69,8 @@ MUSTER_API bool muster_request_is_one_way(const muster_request *request);
 MUSTER_API muster_status muster_request_retain_message(muster_request *request,
                                                        muster_message **message);
 
-/* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never quite 0, which as a timeout
- * would mean the default, so it can be passed on to a nested call. */
+/* Seconds until the caller's deadline, or MUSTER_FOREVER. It is never less than
+ * MUSTER_NO_WAIT, so it can be passed on to a nested call. */
 MUSTER_API double muster_request_time_left(const muster_request *request);
 
 /* MUSTER_OK while the caller still waits. Otherwise why it does not: MUSTER_CANCELLED,

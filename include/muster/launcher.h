@@ -27,10 +27,6 @@ MUSTER_API muster_status muster_launcher_read(muster_launcher *launcher);
  * that first. NULL on failure. */
 MUSTER_API muster_store *muster_launcher_meet(const muster_options *options);
 
-/* Where the session reached its store, fit for MUSTER_STORE on this host; "" before it has. Lives
- * as long as the session. A redis:// URL comes with its password. */
-MUSTER_API const char *muster_store_url(const muster_store *store);
-
 /* The server that this session hosts and owns, or NULL. */
 MUSTER_API muster_store_server *muster_store_hosted(const muster_store *store);
 

@@ -9,7 +9,10 @@
 
 #include <muster/error.h>
 
+/* The longest timeout and the shortest; 0 means the default. With MUSTER_NO_WAIT a wait for a
+ * future, a key, a worker or a drain only looks, and a call has expired as it starts. */
 #define MUSTER_FOREVER HUGE_VAL
+#define MUSTER_NO_WAIT 1e-9
 
 /* For the settings where zero is a value: `.rank = MUSTER_SET(0)`. */
 typedef struct muster_optional_int {
@@ -58,7 +61,8 @@ typedef void (*muster_log_callback)(muster_log_level level, const char *line, vo
  * MUSTER_MAX_PIPES), and failing that the default given here. */
 typedef struct muster_options {
     /* Identity. What is not set comes from torchrun, mpirun or srun; else this is a job of one. */
-    const char *store;        /* tcp://, grpc:// or grpcs://HOST:PORT, or file://PATH */
+    const char *store;        /* tcp://, grpc://, grpcs:// or redis://HOST:PORT, or file://PATH */
+    const char *master;       /* without a store: HOST:PORT, for MASTER_ADDR and MASTER_PORT */
     const char *job;          /* "default" */
     const char *name;         /* "worker<rank>" */
     muster_optional_int rank; /* the lowest that is free */
@@ -81,7 +85,7 @@ typedef struct muster_options {
     const char *port_range;     /* listen on PORT or in FIRST-LAST; the advertised port, or any */
 
     /* Time. */
-    double join_timeout;          /* 30 minutes; also the default for barriers */
+    double join_timeout;          /* 30 minutes; also for waits on workers and keys */
     double call_timeout;          /* 60 s */
     double shutdown_timeout;      /* forever; also for leaving */
     double liveness_timeout;      /* 30 s of silence is a death */
@@ -121,9 +125,6 @@ typedef struct muster_options {
     muster_optional_int role_index; /* the rank */
     muster_optional_int local_rank; /* among the job's workers on this host; unknown */
     muster_optional_int replica;    /* which of several like jobs this is; 0 */
-
-    /* HOST:PORT, in place of MASTER_ADDR and MASTER_PORT. Unused if there is a `store`. */
-    const char *master;
 
     uint64_t reserved[16];
 } muster_options;

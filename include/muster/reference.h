@@ -106,7 +106,7 @@ MUSTER_API void muster_reference_free(muster_reference *reference);
 MUSTER_API const muster_object *muster_request_object(const muster_request *request);
 
 /* Whether the answer will stay here, as the object of a reference. */
-MUSTER_API bool muster_request_is_remote(const muster_request *request);
+MUSTER_API bool muster_request_wants_reference(const muster_request *request);
 
 /* Answers such a request with an object rather than a message. Any other request fails, at both
  * ends. Unless this fails, `destroy` will run, even if the request was cancelled. */

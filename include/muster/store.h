@@ -32,6 +32,10 @@ MUSTER_API muster_store *muster_store_connect(const muster_options *options);
 /* Closes a session made by muster_store_connect(), after its callbacks have returned. */
 MUSTER_API void muster_store_free(muster_store *store);
 
+/* Where the session reached its store, fit for MUSTER_STORE on this host; "" before it has. Lives
+ * as long as the session. A redis:// URL comes with its password. */
+MUSTER_API const char *muster_store_url(const muster_store *store);
+
 MUSTER_API muster_status muster_store_set(muster_store *store, const char *key, const void *value,
                                           size_t size);
 
@@ -64,7 +68,7 @@ MUSTER_API muster_status muster_store_delete(muster_store *store, const char *ke
 MUSTER_API muster_status muster_store_list(muster_store *store, const char *prefix,
                                            muster_entry **entries, size_t *count);
 
-/* Waits until the key exists; a timeout of 0 just looks. `entry` may be NULL. */
+/* Waits until the key exists; a timeout of 0 is the join_timeout. `entry` may be NULL. */
 MUSTER_API muster_status muster_store_wait(muster_store *store, const char *key, double timeout,
                                            muster_entry **entry);
 

@@ -16,7 +16,8 @@ MUSTER_API muster_store_server *muster_store_server_start(const char *url,
 /* Where it listens, with the real port. Lives as long as the server. */
 MUSTER_API const char *muster_store_server_url(const muster_store_server *server);
 
-/* Blocks until no worker has a session, or fails with MUSTER_TIMED_OUT naming those that do. */
+/* Blocks until no worker has a session, or fails with MUSTER_TIMED_OUT naming those that do. A
+ * timeout of 0 is no limit. */
 MUSTER_API muster_status muster_store_server_drain(muster_store_server *server, double timeout);
 
 /* Closes every session and frees the server. NULL is ignored. */

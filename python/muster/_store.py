@@ -77,7 +77,7 @@ class Store:
         return dict(self._core.store_list(prefix))
 
     def wait(self, key: str, timeout: float | None = None) -> bytes:
-        """Blocks until the key exists, by default for ever, and returns its value."""
+        """Blocks until the key exists, by default for the join timeout, and returns its value."""
         return self._core.store_wait(key, timeout)
 
     def watch(self, prefix: str, callback: Callable[[str, bytes | None], object]) -> Watch:

@@ -46,7 +46,7 @@ static bool send_value(const py_debt *debt, PyObject *value) {
 
 /* False if the request is still to be answered. */
 static bool deliver(const py_debt *debt, PyObject *value) {
-    if (muster_request_is_remote(debt->request))
+    if (muster_request_wants_reference(debt->request))
         return keep(debt, value);
     if (!muster_request_is_one_way(debt->request))
         return send_value(debt, value);

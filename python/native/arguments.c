@@ -1,26 +1,17 @@
 /* The kinds of argument that several methods take. */
 #include "native.h"
 
-static bool read_seconds(PyObject *object, double *seconds) {
-    *seconds = PyFloat_AsDouble(object);
-    return *seconds != -1 || !PyErr_Occurred();
-}
-
 int py_to_timeout(PyObject *object, void *seconds) {
     double *value = seconds;
     *value = 0;
     if (object == Py_None)
         return true;
-    if (!read_seconds(object, value))
+    *value = PyFloat_AsDouble(object);
+    if (*value == -1 && PyErr_Occurred())
         return false;
     if (*value == 0)
-        *value = 1e-6; /* in Python, no time is no time */
+        *value = MUSTER_NO_WAIT; /* in Python, no time is no time */
     return true;
-}
-
-int py_to_patience(PyObject *object, void *seconds) {
-    *(double *)seconds = MUSTER_FOREVER;
-    return object == Py_None || read_seconds(object, seconds);
 }
 
 int py_to_text(PyObject *object, void *text) {

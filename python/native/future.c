@@ -28,7 +28,7 @@ static void call_dealloc(py_future *self) {
 
 /* The call's own failure is for result() to report. */
 static muster_status await(muster_future *future, double timeout) {
-    if (timeout != MUSTER_FOREVER)
+    if (timeout != 0 && timeout != MUSTER_FOREVER)
         return muster_future_wait_any(&future, 1, timeout, NULL);
     muster_future_wait(future, NULL);
     return MUSTER_OK;
@@ -37,7 +37,7 @@ static muster_status await(muster_future *future, double timeout) {
 static PyObject *call_wait(py_future *self, PyObject *argument) {
     double timeout;
     py_wait wait = {.function = self->function};
-    if (!py_to_patience(argument, &timeout) || !PY_WAIT(&wait, NULL, await(self->future, timeout)))
+    if (!py_to_timeout(argument, &timeout) || !PY_WAIT(&wait, NULL, await(self->future, timeout)))
         return NULL;
     Py_RETURN_NONE;
 }

@@ -61,11 +61,8 @@ PyObject *py_raise_last(PyObject *function);
 
 /* arguments.c. The first three are converters for "O&". */
 
-/* A timeout as the library's options take it, where 0 is the default. */
+/* A timeout as the library takes it: None is the default, and 0 is MUSTER_NO_WAIT. */
 int py_to_timeout(PyObject *object, void *seconds);
-
-/* A timeout of a wait in which 0 just looks. The default is for ever. */
-int py_to_patience(PyObject *object, void *seconds);
 
 int py_to_text(PyObject *object, void *text);
 

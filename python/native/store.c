@@ -106,7 +106,7 @@ PyObject *py_store_wait(py_core *core, PyObject *args) {
     double timeout;
     muster_entry *entry = NULL;
     py_wait wait = {0};
-    bool done = PyArg_ParseTuple(args, "sO&", &key, py_to_patience, &timeout) &&
+    bool done = PyArg_ParseTuple(args, "sO&", &key, py_to_timeout, &timeout) &&
                 PY_WAIT(&wait, core, muster_store_wait(STORE, key, timeout, &entry));
     return value_if(done, entry);
 }

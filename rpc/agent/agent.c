@@ -151,21 +151,3 @@ void mu_agent_exit_after_send(muster_agent *agent, const mu_peer *peer, bool mor
     else
         mu_runtime_exit(agent->runtime);
 }
-
-muster_status mu_agent_timeout(double seconds, mu_time fallback, mu_time *timeout,
-                               mu_error *error) {
-    if (!(seconds >= 0))
-        return mu_error_set(error, MUSTER_INVALID,
-                            "the timeout is %g; give seconds, or MUSTER_FOREVER", seconds);
-    *timeout = seconds == 0 ? fallback : mu_time_from_seconds(seconds);
-    return MUSTER_OK;
-}
-
-muster_status mu_agent_check_reserved(const uint64_t *words, size_t count, mu_error *error) {
-    for (size_t i = 0; i < count; i++)
-        if (words[i])
-            return mu_error_set(error, MUSTER_INVALID,
-                                "the options' reserved words are not zero; start the struct from "
-                                "zero");
-    return MUSTER_OK;
-}

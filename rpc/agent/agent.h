@@ -6,8 +6,10 @@
 #include <sys/utsname.h>
 
 #include <muster/call.h>
+#include <muster/job.h>
 
 #include "rpc/agent/session.h"
+#include "rpc/base/arguments.h"
 #include "rpc/base/record.h"
 #include "rpc/core/call.h"
 #include "rpc/core/core.h"
@@ -86,10 +88,8 @@ muster_status mu_agent_call_from_outside(muster_agent *agent, const char *worker
                                          const muster_call_options *options,
                                          muster_future **future);
 
-/* A user's timeout, where 0 means `fallback`. */
-muster_status mu_agent_timeout(double seconds, mu_time fallback, mu_time *timeout, mu_error *error);
-
-/* Refuses the options of a later release, which this one would ignore. */
-muster_status mu_agent_check_reserved(const uint64_t *words, size_t count, mu_error *error);
+/* muster_barrier(), on behalf of a group that is forming unless `group` is NULL. */
+muster_status mu_agent_barrier(muster_agent *agent, const char *name, const char *group,
+                               const muster_barrier_options *options);
 
 #endif

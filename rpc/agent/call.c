@@ -24,8 +24,8 @@ static muster_status check_plan(mu_call_plan *plan, mu_time default_timeout, mu_
     const muster_call_options *options = plan->options;
     if (!(plan->worker_size = mu_name_measure("worker", plan->worker, error)) ||
         !(plan->function_size = mu_name_measure("function", plan->function, error)) ||
-        mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), error) ||
-        mu_agent_timeout(options->timeout, default_timeout, &plan->timeout, error))
+        mu_reserved_check(options->reserved, mu_countof(options->reserved), error) ||
+        mu_timeout_read(options->timeout, default_timeout, &plan->timeout, error))
         return error->status;
     if (options->callback && (plan->flags & (MU_FLAG_AWAITED | MU_FLAG_ONE_WAY)))
         return mu_error_set(error, MUSTER_INVALID, "only muster_call_async() takes a callback");

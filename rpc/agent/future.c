@@ -150,7 +150,7 @@ muster_status muster_future_wait_any(muster_future *const *futures, size_t count
         return mu_fail(MUSTER_INVALID, "%s was given no future to wait for", what);
     mu_error error;
     mu_time limit = 0;
-    if (mu_agent_timeout(timeout, 0, &limit, &error) || lock(example, what, &error))
+    if (mu_timeout_read(timeout, MU_NEVER, &limit, &error) || lock(example, what, &error))
         return mu_report(&error);
     mu_runtime *runtime = runtime_of(example);
     muster_status status = MUSTER_OK;

@@ -12,7 +12,7 @@ muster_status muster_register(muster_agent *agent, const char *function, muster_
     static const muster_handler_options defaults;
     options = options ? options : &defaults;
     mu_error error;
-    if (mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), &error) ||
+    if (mu_reserved_check(options->reserved, mu_countof(options->reserved), &error) ||
         mu_agent_enter(agent, "muster_register()", false, &error))
         return mu_report(&error);
     muster_status status =

@@ -77,34 +77,40 @@ static const mu_peer *known_peer(const mu_core *core, const mu_store_operation *
     return NULL;
 }
 
+typedef char subject_text[MUSTER_MAX_NAME + 16];
+
+static void describe(const mu_store_operation *query, subject_text subject) {
+    if (query->key)
+        snprintf(subject, sizeof(subject_text), "worker \"%s\"", query->key);
+    else
+        snprintf(subject, sizeof(subject_text), "rank %d", (int)query->number);
+}
+
+/* Locked, and unlocked meanwhile. */
+static muster_status ask_store(muster_agent *agent, const mu_store_operation *query,
+                               mu_time timeout, muster_worker *worker, mu_error *error) {
+    mu_core *core = &agent->core;
+    subject_text subject;
+    describe(query, subject);
+    if (mu_session_ask(&agent->session, query, mu_time_add(mu_core_now(core), timeout), subject,
+                       take_worker, &(lookup){core, worker}, error) != MUSTER_OK)
+        return mu_error_wrap(error, "cannot look up %s", subject);
+    return MUSTER_OK;
+}
+
 /* Locked; unlocks. */
 static muster_status find_worker(muster_agent *agent, const mu_store_operation *query,
-                                 mu_time timeout, muster_worker *worker) {
+                                 muster_worker *worker) {
     mu_core *core = &agent->core;
     if (query->key ? strcmp(query->key, core->name) == 0 : query->number == core->rank)
         mu_peer_get(core, core->name);
-    /* A wait is often for a worker's successor, which only the store can be sure of. */
-    const mu_peer *peer = query->wait ? NULL : known_peer(core, query);
-    if (peer && peer->state == MU_PEER_LIVE && !peer->is_visitor) {
-        if (worker)
-            mu_worker_describe(worker, peer->name, peer->rank, peer->incarnation);
-        return mu_agent_exit(agent, MUSTER_OK, NULL);
-    }
-    char subject[MUSTER_MAX_NAME + 16];
-    if (query->key)
-        snprintf(subject, sizeof subject, "worker \"%s\"", query->key);
-    else
-        snprintf(subject, sizeof subject, "rank %d", (int)query->number);
+    const mu_peer *peer = known_peer(core, query);
     mu_error error;
-    muster_status status =
-        mu_session_ask(&agent->session, query, mu_time_add(mu_core_now(core), timeout), subject,
-                       take_worker, &(lookup){core, worker}, &error);
-    if (status == MUSTER_TIMED_OUT && query->wait)
-        mu_error_set(&error, status, "%s has not joined job \"%s\" within %g s", subject,
-                     agent->settings.job, mu_time_seconds(timeout));
-    else if (status != MUSTER_OK)
-        mu_error_wrap(&error, "cannot look up %s", subject);
-    return mu_agent_exit(agent, status, &error);
+    if (!peer || peer->state != MU_PEER_LIVE || peer->is_visitor)
+        return mu_agent_exit(agent, ask_store(agent, query, MU_NEVER, worker, &error), &error);
+    if (worker)
+        mu_worker_describe(worker, peer->name, peer->rank, peer->incarnation);
+    return mu_agent_exit(agent, MUSTER_OK, NULL);
 }
 
 muster_status muster_worker_by_name(muster_agent *agent, const char *name, muster_worker *worker) {
@@ -113,8 +119,7 @@ muster_status muster_worker_by_name(muster_agent *agent, const char *name, muste
         return mu_report(&error);
     if (enter_as_member(agent, "muster_worker_by_name()", &error) != MUSTER_OK)
         return error.status;
-    return find_worker(agent, &(mu_store_operation){.kind = MU_STORE_LOOKUP, .key = name}, MU_NEVER,
-                       worker);
+    return find_worker(agent, &(mu_store_operation){.kind = MU_STORE_LOOKUP, .key = name}, worker);
 }
 
 muster_status muster_worker_by_rank(muster_agent *agent, int rank, muster_worker *worker) {
@@ -124,7 +129,7 @@ muster_status muster_worker_by_rank(muster_agent *agent, int rank, muster_worker
     if (enter_as_member(agent, "muster_worker_by_rank()", &error) != MUSTER_OK)
         return error.status;
     return find_worker(agent, &(mu_store_operation){.kind = MU_STORE_LOOKUP, .number = rank},
-                       MU_NEVER, worker);
+                       worker);
 }
 
 muster_status muster_worker_wait(muster_agent *agent, const char *name, double timeout,
@@ -132,12 +137,21 @@ muster_status muster_worker_wait(muster_agent *agent, const char *name, double t
     mu_error error;
     mu_time limit = 0;
     if (mu_name_check("worker", name, &error) != MUSTER_OK ||
-        mu_agent_timeout(timeout, 0, &limit, &error) != MUSTER_OK)
+        mu_timeout_read(timeout, agent ? agent->settings.join_timeout : 0, &limit, &error) !=
+            MUSTER_OK)
         return mu_report(&error);
     if (enter_as_member(agent, "muster_worker_wait()", &error) != MUSTER_OK)
         return error.status;
-    mu_store_operation query = {.kind = MU_STORE_LOOKUP, .key = name, .wait = true};
-    return find_worker(agent, &query, limit ? limit : agent->settings.join_timeout, worker);
+    /* A wait is often for a worker's successor, which only the store can be sure of. */
+    bool waits = !mu_timeout_only_looks(limit);
+    mu_store_operation query = {.kind = MU_STORE_LOOKUP, .key = name, .wait = waits};
+    muster_status status = ask_store(agent, &query, waits ? limit : MU_NEVER, worker, &error);
+    if (status == MUSTER_TIMED_OUT)
+        mu_error_set(&error, status, "worker \"%s\" has not joined job \"%s\" within %g s", name,
+                     agent->settings.job, mu_time_seconds(limit));
+    if (!waits && (status == MUSTER_NO_WORKER || status == MUSTER_DIED || status == MUSTER_LEFT))
+        status = error.status = MUSTER_TIMED_OUT;
+    return mu_agent_exit(agent, status, &error);
 }
 
 /* The whole job. */
@@ -222,20 +236,26 @@ muster_status muster_workers_watch(muster_agent *agent, muster_worker_callback c
 
 /* Barriers. */
 
-muster_status muster_barrier(muster_agent *agent, const char *name,
-                             const muster_barrier_options *options) {
+muster_status mu_agent_barrier(muster_agent *agent, const char *name, const char *group,
+                               const muster_barrier_options *options) {
     static const muster_barrier_options defaults;
     options = options ? options : &defaults;
     mu_error error;
     mu_time timeout = 0;
-    if (mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), &error) ||
-        mu_agent_timeout(options->timeout, 0, &timeout, &error) ||
+    if (mu_reserved_check(options->reserved, mu_countof(options->reserved), &error) ||
+        mu_timeout_read(options->timeout, agent ? agent->settings.join_timeout : 0, &timeout,
+                        &error) ||
         mu_agent_enter(agent, "muster_barrier()", true, &error))
         return mu_report(&error);
     mu_barrier barrier;
-    mu_barrier_start(&barrier, &agent->core, name, options->workers, options->worker_count,
-                     timeout ? timeout : agent->settings.join_timeout);
+    mu_barrier_start(&barrier, &agent->core, name, group, options->workers, options->worker_count,
+                     timeout);
     if (mu_runtime_block(agent->runtime, &barrier.done, MU_NEVER) == MU_WAIT_INTERRUPTED)
         mu_wait_give_up(&barrier.wait, MU_INTERRUPTED);
     return mu_agent_exit(agent, barrier.error.status, &barrier.error);
+}
+
+muster_status muster_barrier(muster_agent *agent, const char *name,
+                             const muster_barrier_options *options) {
+    return mu_agent_barrier(agent, name, NULL, options);
 }

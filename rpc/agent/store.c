@@ -7,6 +7,7 @@
 #include <muster/launcher.h>
 
 #include "rpc/agent/session.h"
+#include "rpc/base/arguments.h"
 #include "rpc/launcher/venue.h"
 
 /* The most that the watches of a session with no agent keep busy. They start when needed. */
@@ -275,20 +276,24 @@ muster_status muster_store_list(muster_store *store, const char *prefix, muster_
 
 static muster_status await_key(muster_store *store, const char *key, double timeout,
                                entry_block *block, mu_error *error) {
-    if (!(timeout >= 0))
-        return mu_error_set(error, MUSTER_INVALID, "the timeout must be 0 s or more");
+    mu_time limit = 0;
+    if (mu_timeout_read(timeout, store ? store->settings->join_timeout : 0, &limit, error))
+        return error->status;
     subject_text subject;
     snprintf(subject, sizeof subject, "key \"%.200s\"", key ? key : "");
     mu_store_operation operation = {.kind = MU_STORE_WAIT, .key = key};
-    mu_time deadline = mu_time_add(mu_clock(), mu_time_from_seconds(timeout));
-    if (timeout == 0) { /* a deadline of now would pass before any answer could come */
+    mu_time deadline = mu_time_add(mu_clock(), limit);
+    if (mu_timeout_only_looks(
+            limit)) { /* a deadline of now would pass before any answer could come */
         operation = getting(&key, 1);
         deadline = MU_NEVER;
     }
     muster_status status = ask(store, &operation, deadline, subject, take_existing, block, error);
-    if (status == MUSTER_NO_KEY || status == MUSTER_TIMED_OUT)
-        return mu_error_set(error, MUSTER_TIMED_OUT, "timed out after %g s: nobody has set it",
-                            timeout);
+    if (status == MUSTER_NO_KEY)
+        return mu_error_set(error, MUSTER_TIMED_OUT, "nobody has set it");
+    if (status == MUSTER_TIMED_OUT)
+        return mu_error_set(error, status, "timed out after %g s: nobody has set it",
+                            mu_time_seconds(limit));
     return status;
 }
 

@@ -249,7 +249,7 @@ static void ask_workers(draft *self, muster_agent *agent, mu_time timeout) {
 static muster_status fill(draft *self, muster_inspector *inspector, double seconds,
                           mu_error *error) {
     mu_time timeout = 0;
-    if (mu_agent_timeout(seconds, DEFAULT_TIMEOUT, &timeout, error) ||
+    if (mu_timeout_read(seconds, DEFAULT_TIMEOUT, &timeout, error) ||
         mu_inspector_ask(inspector, timeout, take_answer, self, error))
         return error->status;
     self->survey.job = copy(self, inspector->agent.settings.job);

@@ -97,7 +97,7 @@ static muster_status check_options(const muster_collective_options *options, boo
         return mu_error_set(error, MUSTER_INVALID, "only the _async functions take a callback");
     if (!has_future && !options->callback)
         return mu_error_set(error, MUSTER_INVALID, "it has neither a future nor a callback");
-    return mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), error);
+    return mu_reserved_check(options->reserved, mu_countof(options->reserved), error);
 }
 
 /* Returns with the lock held, unless it fails. */
@@ -118,7 +118,7 @@ static muster_status submit(muster_group *group, const arguments *given, const c
     if (!collective)
         return mu_error_no_memory(error);
     if (!check_options(options, blocks, future, error) &&
-        !mu_agent_timeout(options->timeout, agent->settings.call_timeout, &plan.timeout, error) &&
+        !mu_timeout_read(options->timeout, agent->settings.call_timeout, &plan.timeout, error) &&
         !describe(group, given, collective, error) &&
         !mu_agent_enter(agent, given->what, blocks, error)) {
         mu_runtime_note_call(agent->runtime);

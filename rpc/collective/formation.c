@@ -94,8 +94,8 @@ static muster_status begin(formation *self, const char *name, mu_error *error) {
     int rank = 0;
     int size = 0;
     if (mu_name_check("group", name, error) ||
-        mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), error) ||
-        mu_agent_timeout(options->timeout, 0, &timeout, error))
+        mu_reserved_check(options->reserved, mu_countof(options->reserved), error) ||
+        mu_timeout_read(options->timeout, 0, &timeout, error))
         return error->status;
     if (strlen(name) > MAX_GROUP_NAME)
         return mu_error_set(error, MUSTER_INVALID, "a group's name has at most %d bytes",
@@ -115,10 +115,10 @@ static muster_status begin(formation *self, const char *name, mu_error *error) {
 /* From here on a failure is the thread's last error. */
 
 static muster_status meet(const formation *self, const char *barrier) {
-    return muster_barrier(self->agent, barrier,
-                          &(muster_barrier_options){.workers = self->options->workers,
-                                                    .worker_count = self->options->worker_count,
-                                                    .timeout = self->options->timeout});
+    return mu_agent_barrier(self->agent, barrier, self->group->name,
+                            &(muster_barrier_options){.workers = self->options->workers,
+                                                      .worker_count = self->options->worker_count,
+                                                      .timeout = self->options->timeout});
 }
 
 static muster_status share_id(const formation *self) {

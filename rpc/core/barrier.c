@@ -6,7 +6,9 @@
 
 static void on_end(mu_wait *wait, const mu_store_answer *answer) {
     mu_barrier *barrier = mu_container(wait, mu_barrier, wait);
-    if (answer->status != MUSTER_OK)
+    if (answer->status != MUSTER_OK && barrier->forms_group)
+        mu_error_set(&barrier->error, answer->status, "%s", answer->text);
+    else if (answer->status != MUSTER_OK)
         mu_errand_error(&barrier->errand, answer->status, answer->text, &barrier->error);
     mu_event_set(wait->core->host.agenda, &barrier->done);
 }
@@ -28,12 +30,15 @@ static muster_status check_workers(const mu_core *core, const char *const *worke
     return MUSTER_OK;
 }
 
-void mu_barrier_start(mu_barrier *barrier, mu_core *core, const char *name,
+void mu_barrier_start(mu_barrier *barrier, mu_core *core, const char *name, const char *group,
                       const char *const *workers, size_t worker_count, mu_time timeout) {
     mu_error error;
-    *barrier = (mu_barrier){.wait.core = core};
+    *barrier = (mu_barrier){.wait.core = core, .forms_group = group != NULL};
     bool named = mu_name_check("barrier", name, &error) == MUSTER_OK;
-    mu_errand_start(&barrier->errand, core, "barrier", named ? name : NULL, timeout);
+    if (group)
+        mu_errand_start(&barrier->errand, core, "forming group", group, timeout);
+    else
+        mu_errand_start(&barrier->errand, core, "barrier", named ? name : NULL, timeout);
     if (!named || mu_core_check_member(core, &error) != MUSTER_OK ||
         check_workers(core, workers, worker_count, &error) != MUSTER_OK) {
         on_end(&barrier->wait, &(mu_store_answer){.status = error.status, .text = error.text});

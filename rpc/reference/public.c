@@ -60,7 +60,7 @@ static muster_status check_object(const muster_object *object, const char *what,
     if (object->message && object->message->release)
         return mu_error_set(error, MUSTER_INVALID,
                             "an object's message is copied, so it cannot have a `release`");
-    return mu_agent_check_reserved(object->reserved, mu_countof(object->reserved), error);
+    return mu_reserved_check(object->reserved, mu_countof(object->reserved), error);
 }
 
 /* Clears the place for a new reference, which there must be. */
@@ -272,7 +272,7 @@ static muster_status await_count(mu_reference *reference, double seconds, const 
     mu_event *settled = &reference->settled;
     mu_time started = mu_core_now(core);
     mu_time timeout = 0;
-    if (mu_agent_timeout(seconds, agent->settings.call_timeout, &timeout, error) ||
+    if (mu_timeout_read(seconds, agent->settings.call_timeout, &timeout, error) ||
         mu_runtime_check(agent->runtime, what, !settled->happened, error))
         return error->status;
     for (mu_time waited = 0; !settled->happened;) {
@@ -361,7 +361,7 @@ const muster_object *muster_request_object(const muster_request *request) {
     return request->subject ? &request->subject->value : NULL;
 }
 
-bool muster_request_is_remote(const muster_request *request) {
+bool muster_request_wants_reference(const muster_request *request) {
     return request->result != NULL;
 }
 

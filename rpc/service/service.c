@@ -173,7 +173,7 @@ muster_status muster_register_service(muster_agent *agent, ProtobufCService *ser
                                        "from its generated __INIT macro");
     mu_error error;
     if (mu_agent_check(agent, "muster_register_service()", false, &error) ||
-        mu_agent_check_reserved(options->reserved, mu_countof(options->reserved), &error))
+        mu_reserved_check(options->reserved, mu_countof(options->reserved), &error))
         return mu_report(&error);
     if (add_service(agent, service, options, &error) == MUSTER_OK)
         return MUSTER_OK;

@@ -91,7 +91,7 @@ static void invoke(ProtobufCService *base, unsigned index, const ProtobufCMessag
     self.output = method->output;
     mu_packed packed;
     if (mu_service_function_name(base->descriptor, index, self.function, &error) ||
-        mu_agent_check_reserved(stub->reserved, mu_countof(stub->reserved), &error)) {
+        mu_reserved_check(stub->reserved, mu_countof(stub->reserved), &error)) {
         refuse(&self, &error);
     } else if (mu_codec_pack(method->input, input, &packed, &error) != MUSTER_OK) {
         mu_error_wrap(&error, "bad input");

@@ -63,9 +63,11 @@ static void wait_any_gives_the_one_that_completed(void) {
     }
     size_t index;
     assert_fails(muster_future_wait_any(futures, 4, 0.02, &index), MUSTER_TIMED_OUT);
+    assert_fails(muster_future_wait_any(futures, 4, MUSTER_NO_WAIT, &index), MUSTER_TIMED_OUT);
 
     assert_ok(muster_reply_error(parked_request(1), 1, "badly"));
-    assert_ok(muster_future_wait_any(futures, 4, MUSTER_FOREVER, &index));
+    assert_ok(muster_future_wait_any(futures, 4, 0, &index));
+    assert_ok(muster_future_wait_any(futures, 4, MUSTER_NO_WAIT, &index));
     assert_int_equal(index, 2);
     assert_fails(await_status(futures[2]), MUSTER_HANDLER_FAILED);
     futures[2] = NULL;

@@ -91,6 +91,9 @@ static void a_failed_look_up_says_why(void) {
     assert_fails(muster_worker_by_rank(worker(0), 17, &found), MUSTER_NO_WORKER, "17");
     assert_fails(muster_worker_wait(worker(0), "nobody", 0.05, NULL), MUSTER_TIMED_OUT,
                  "\"nobody\"");
+    assert_fails(muster_worker_wait(worker(0), "nobody", MUSTER_NO_WAIT, NULL), MUSTER_TIMED_OUT,
+                 "\"nobody\"");
+    assert_ok(muster_worker_wait(worker(0), "worker1", MUSTER_NO_WAIT, NULL));
 
     assert_ok(muster_leave(worker(1)));
     job_remove(1);

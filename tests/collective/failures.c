@@ -399,7 +399,7 @@ static void a_group_that_cannot_form_says_why(void) {
     assert_fails(try_to_form("pair", "worker0", "worker0"), MUSTER_INVALID, "listed twice");
     assert_fails(try_to_form("pair", "worker1", "other"), MUSTER_INVALID, "include this one");
     assert_fails(try_to_form("pair", "worker0", "worker1"), MUSTER_TIMED_OUT,
-                 "cannot form group \"pair\"", "\"worker1\"", "in the same order");
+                 "cannot form group \"pair\": timed out", "\"worker1\"", "in the same order");
     muster_group_options uncounted = {.workers = (const char *[]){"worker0"}};
     assert_fails(muster_group_new(worker(0), "one", &uncounted, &groups[0]), MUSTER_INVALID,
                  "no worker_count");

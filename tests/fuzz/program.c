@@ -212,7 +212,7 @@ static void end_job(unsigned choice) {
     else if (choice == 1)
         mu_departure_leave(core);
     else if (program.barrier.done.happened)
-        mu_barrier_start(&program.barrier, core, "barrier", NULL, 0, 5 * MU_SECOND);
+        mu_barrier_start(&program.barrier, core, "barrier", NULL, NULL, 0, 5 * MU_SECOND);
 }
 
 void program_act(fuzz_input *input) {

@@ -176,6 +176,7 @@ static void the_record_of_a_killed_job_is_ignored_and_removed(void **state) {
 }
 
 static void bad_arguments_are_refused_and_help_has_an_example(void **state) {
+    command_await(command_run(2, "MUSTER_STORE=nonsense " STATUS), "MUSTER_STORE: ");
     command_await(command_run(0, "muster status --help"), "Example:\n  muster status");
     command_await(command_run(0, "muster call --help"), "Example:\n  muster call");
     command_await(command_run(0, "muster graph --help"), "Example:\n  muster graph");

@@ -266,7 +266,7 @@ static void programs_that_are_not_workers_meet_too(void) {
     assert_string_equal(muster_store_url(stores[1]),
                         muster_store_server_url(muster_store_hosted(stores[0])));
     assert_ok(muster_store_set(stores[1], "plan", "x", 1));
-    assert_ok(muster_store_wait(stores[0], "plan", 0, NULL));
+    assert_ok(muster_store_wait(stores[0], "plan", MUSTER_NO_WAIT, NULL));
     muster_store_free(stores[1]);
     muster_store_free(stores[0]);
     stop_torch();

@@ -72,7 +72,7 @@ static void uses_wait_in_order_for_an_object_that_is_not_ready(void) {
                         "no thread is taken");
 
     muster_object object = counter_new();
-    assert_true(muster_request_is_remote(parked_request(0)));
+    assert_true(muster_request_wants_reference(parked_request(0)));
     assert_ok(muster_reply_object(parked_request(0), &object));
     assert_string_equal(await_text(futures[0]), "1");
     assert_string_equal(await_text(futures[1]), "2");

@@ -91,7 +91,7 @@ static void meet(sim_thread *main) {
         if (party & sim_slot_bit(slot))
             names[count++] = sim_slot_name(slot);
     sim_trace(worker->host.name, "arrives at barrier %d", worker->barriers_reached);
-    mu_barrier_start(&worker->barrier, &worker->core, "step", party ? names : NULL, count,
+    mu_barrier_start(&worker->barrier, &worker->core, "step", NULL, party ? names : NULL, count,
                      sim_plan_patience());
     sim_thread_await(main, &worker->barrier.done, "a barrier", on_barrier);
 }

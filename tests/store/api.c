@@ -66,7 +66,7 @@ static void the_limits_are_exact_and_passing_one_harms_nothing(void) {
 
 static muster_status wait_for_key(muster_agent *unused) {
     muster_entry *entry;
-    muster_status status = muster_store_wait(store, "k", MUSTER_FOREVER, &entry);
+    muster_status status = muster_store_wait(store, "k", 0, &entry);
     require(status != MUSTER_OK || strcmp(entry->value, "v") == 0);
     muster_entries_free(entry);
     return status;
@@ -74,13 +74,13 @@ static muster_status wait_for_key(muster_agent *unused) {
 
 static void a_wait_ends_with_the_key_its_deadline_or_the_store(void) {
     open_store();
-    assert_fails(muster_store_wait(store, "k", 0, NULL), MUSTER_TIMED_OUT, "\"k\"");
+    assert_fails(muster_store_wait(store, "k", MUSTER_NO_WAIT, NULL), MUSTER_TIMED_OUT, "\"k\"");
     assert_fails(muster_store_wait(store, "k", 0.05, NULL), MUSTER_TIMED_OUT, "\"k\"", "0.05 s");
     task *waiter = task_start(wait_for_key, NULL);
     assert_true(task_keeps_waiting(waiter));
     assert_ok(muster_store_set(store, "k", "v", 1));
     assert_outcome(task_finish(waiter), MUSTER_OK);
-    assert_ok(muster_store_wait(store, "k", 0, NULL));
+    assert_ok(muster_store_wait(store, "k", MUSTER_NO_WAIT, NULL));
 
     assert_ok(muster_store_delete(store, "k"));
     waiter = task_start(wait_for_key, NULL);

@@ -48,10 +48,10 @@ static void draining_waits_for_workers_and_not_for_onlookers(void) {
     muster_store_server *server = muster_store_server_start("tcp://localhost:0", NULL);
     job_start(OPTIONS(.store = muster_store_server_url(server), .world_size = 2));
     muster_store *onlooker = muster_store_connect(&job_options);
-    assert_fails(muster_store_server_drain(server, 0), MUSTER_TIMED_OUT, "\"worker0\" (rank 0)",
-                 "\"worker1\" (rank 1)");
+    assert_fails(muster_store_server_drain(server, MUSTER_NO_WAIT), MUSTER_TIMED_OUT,
+                 "\"worker0\" (rank 0)", "\"worker1\" (rank 1)");
     job_finish(MUSTER_OK, NULL);
-    assert_ok(muster_store_server_drain(server, PATIENCE));
+    assert_ok(muster_store_server_drain(server, 0));
     muster_store_free(onlooker);
     muster_store_server_free(server);
 }
