@@ -2,8 +2,8 @@
  *
  * Every member starts a group's collectives in the same order, and they run one at a time in that
  * order. Members that disagree on the operation, reduction, type, root or length get
- * MUSTER_CONFLICT. A collective that fails once it has started, for that or any other reason, breaks
- * its group: the later ones fail too, and the members go on by forming a new group.
+ * MUSTER_CONFLICT. A collective that fails once it has started, for that or any other reason,
+ * breaks its group: the later ones fail too, and the members go on by forming a new group.
  *
  * Tensors need `data` and `size`, and for reductions `dtype`. The structs are copied. Their data is
  * lent until the collective completes, and is never touched afterwards. After a failure an output's
