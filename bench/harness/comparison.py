@@ -206,6 +206,8 @@ def main(options: Namespace) -> bool:
     report = as_json(verdicts, samples, failures, load)
     path = options.output / "comparison.json"
     path.write_text(report + "\n")
+    from . import headline  # matplotlib is large and starts threads, so not before the measuring
+    headline.draw(verdicts, options.output / "headline.png")
     if options.json:
         print(report)
     else:
