@@ -27,8 +27,8 @@ VERSION: str = re.findall(r"^project\(muster VERSION (\S+)",
 STEM = f"{PROJECT['name']}-{VERSION}"
 TAG = "cp311-abi3-" + re.sub(r"\W", "_", sysconfig.get_platform())
 
-SOURCES = ("CMakeLists.txt", "README.md", "pyproject.toml", "bench", "cli", "cmake", "docs",
-           "examples", "include", "proto", "python", "rpc", "store", "tests")
+SOURCES = ("CMakeLists.txt", "CONTRIBUTING.md", "README.md", "pyproject.toml", "bench", "cli",
+           "cmake", "docs", "examples", "include", "proto", "python", "rpc", "store", "tests")
 
 
 def _metadata() -> str:

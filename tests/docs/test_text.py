@@ -1,5 +1,7 @@
 """What the manual points at exists, and its lists are complete."""
+import os
 import re
+import subprocess
 
 import pytest
 
@@ -8,6 +10,7 @@ from manual import PAGES, ROOT, prose, read
 
 FOLDERS = ["bench", "cli", "cmake", "examples", "include", "proto", "python", "rpc", "store",
            "tests", ".ci"]
+FLAG = r"--[a-z][a-z-]*"
 
 
 def anchors(page):
@@ -73,6 +76,16 @@ def test_the_c_reference_maps_every_header():
 def test_configuration_has_every_option_and_no_other():
     rows = re.findall(r"^\| (`[a-z].*?) \|", read("docs/configuration.md"), re.M)
     assert sorted(re.findall(r"\w+", " ".join(rows))) == sorted(options())
+
+
+@pytest.mark.parametrize("command, pages", [
+    ("run", ["launching"]), ("plan", ["placement", "launching"]), ("store serve", ["launching"]),
+    ("status", ["inspecting"]), ("call", ["inspecting"]), ("graph", ["inspecting"])])
+def test_every_flag_is_described(command, pages):
+    program = os.path.join(os.environ["MUSTER_BIN"], "muster")
+    usage = subprocess.check_output([program, *command.split(), "--help"], text=True)
+    described = re.findall(FLAG, " ".join(read(f"docs/{page}.md") for page in pages))
+    assert not set(re.findall(FLAG, usage)) - set(described)
 
 
 @pytest.mark.parametrize("kind", [muster.Agent, muster.Future, muster.Reference, muster.Store])
