@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import muster
-from manual import PAGES, ROOT, prose, read
+from manual import PAGES, ROOT, blocks, prose, read
 
 FOLDERS = ["bench", "cli", "cmake", "examples", "include", "proto", "python", "rpc", "store",
            "tests", ".ci"]
@@ -95,5 +95,5 @@ def test_the_python_reference_has_every_member(kind):
 
 def test_the_architecture_draws_every_layer():
     layers = [f"rpc/{path.name}" for path in ROOT.glob("rpc/*") if path.is_dir()]
-    diagram = read("docs/architecture.md").split("```")[1]
-    assert not [layer for layer in layers if layer not in diagram]
+    diagrams = "".join(block.text for block in blocks("docs/architecture.md"))
+    assert not [layer for layer in layers if layer not in diagrams]
