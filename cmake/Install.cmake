@@ -4,11 +4,14 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME muster) # and each module is a component of its own
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/muster)
 set(proto_folder ${CMAKE_INSTALL_DATADIR}/muster/proto)
+set(static_needs "libuv libsodium libprotobuf-c")
 get_property(modules GLOBAL PROPERTY MUSTER_MODULES)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(muster_static PROPERTIES EXCLUDE_FROM_ALL OFF)
 set_property(TARGET muster_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 foreach(module ${modules})
   set_property(TARGET ${module} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
@@ -17,19 +20,29 @@ endforeach()
 set_target_properties(muster muster_cli ${modules} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS muster EXPORT muster INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS muster_cli ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS muster_static EXPORT muster-static INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS muster_cli)
+foreach(module ${modules})
+  string(REPLACE _ - component ${module})
+  install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${component})
+endforeach()
 install(DIRECTORY include/muster TYPE INCLUDE)
-install(DIRECTORY proto/muster DESTINATION ${proto_folder})
+install(DIRECTORY proto/ DESTINATION ${proto_folder} FILES_MATCHING PATTERN *.proto)
 
-install(EXPORT muster NAMESPACE muster:: FILE muster-targets.cmake DESTINATION ${package_folder})
+foreach(export muster muster-static)
+  install(EXPORT ${export} NAMESPACE muster:: FILE ${export}-targets.cmake
+          DESTINATION ${package_folder})
+endforeach()
 configure_package_config_file(cmake/muster-config.cmake.in muster-config.cmake
                               INSTALL_DESTINATION ${package_folder} PATH_VARS proto_folder)
-write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/muster-config.cmake
               ${PROJECT_BINARY_DIR}/muster-config-version.cmake cmake/MusterProtobuf.cmake
         DESTINATION ${package_folder})
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/muster.pc.in muster.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/muster.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(file muster.pc muster-static.pc)
+  configure_file(cmake/${file}.in ${file} @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -1,5 +1,6 @@
-# The library: the agent's layers and the store. Tests link muster_internal, an archive of the same
-# objects in which the hidden symbols can be reached.
+# The library, shared and static: the agent's layers and the store. Tests link muster_internal, an
+# archive of the same objects in which the hidden symbols can be reached. The three differ only in
+# where base/module.c looks for the modules.
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c ${PROJECT_SOURCE_DIR}/store/*.c)
 list(FILTER sources EXCLUDE REGEX "/rpc/(grpc/[^/]*|base/module\\.c)$")
@@ -14,6 +15,18 @@ add_library(muster::muster ALIAS muster)
 target_link_libraries(muster PRIVATE muster_objects muster_proto)
 target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(muster PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_library(muster_static_loader OBJECT EXCLUDE_FROM_ALL base/module.c)
+target_compile_definitions(muster_static_loader PRIVATE MU_STATIC)
+target_link_libraries(muster_static_loader PRIVATE muster_objects)
+
+muster_archive(muster_static muster_objects muster_proto muster_static_loader)
+add_library(muster::static ALIAS muster_static)
+target_include_directories(muster_static INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(muster_static PRIVATE
+  "$<BUILD_INTERFACE:PkgConfig::LIBUV;PkgConfig::SODIUM;PkgConfig::PROTOBUF_C>"
+  $<INSTALL_INTERFACE:PkgConfig::MUSTER_STATIC_NEEDS> Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(muster_static PROPERTIES OUTPUT_NAME muster EXPORT_NAME static)
 
 add_library(muster_internal STATIC EXCLUDE_FROM_ALL base/module.c)
 target_compile_definitions(muster_internal

@@ -3,12 +3,32 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
-/* A static copy of the library lies in no directory of its own, so its build names one. */
+#ifdef MU_STATIC
+/* The static library lies in no directory of its own, so it leaves the search to the dynamic
+ * linker. Without one, dlopen() would give the module a second C library, with a heap of its own.
+ */
+static bool locate(const mu_module *module, char path[PATH_MAX], mu_error *error) {
+    Dl_info info;
+    snprintf(path, PATH_MAX, "muster-%s.so", module->name);
+    if (dladdr(&loading, &info))
+        return true;
+    mu_error_set(error, MUSTER_INVALID,
+                 "the %s module cannot be loaded into a program that was linked with -static; link "
+                 "the C library dynamically",
+                 module->name);
+    return false;
+}
+
+#define REMEDY                                                                                     \
+    "with the static library, put the module's directory in the program's rpath or in "            \
+    "LD_LIBRARY_PATH, and install the libraries that it needs"
+#else
 static void find_directory(char directory[PATH_MAX]) {
 #ifdef MU_MODULE_DIRECTORY
     snprintf(directory, PATH_MAX, "%s", MU_MODULE_DIRECTORY);
@@ -21,26 +41,32 @@ static void find_directory(char directory[PATH_MAX]) {
 #endif
 }
 
-static void load(mu_module *module, mu_error *error) {
+static bool locate(const mu_module *module, char path[PATH_MAX], mu_error *error) {
     char directory[PATH_MAX];
-    char path[PATH_MAX];
     find_directory(directory);
-    snprintf(path, sizeof path, "%s/muster-%s.so", directory, module->name);
-    if (access(path, F_OK) != 0) {
-        mu_error_set(error, MUSTER_INVALID,
-                     "the %s module is missing: there is no %s; build Muster with -D%s=ON, and "
-                     "keep the module beside libmuster",
-                     module->name, path, module->option);
+    snprintf(path, PATH_MAX, "%s/muster-%s.so", directory, module->name);
+    if (access(path, F_OK) == 0)
+        return true;
+    mu_error_set(error, MUSTER_INVALID,
+                 "the %s module is missing: there is no %s; install the muster-%s .deb, or "
+                 "build Muster with -D%s=ON and keep the module beside libmuster",
+                 module->name, path, module->name, module->option);
+    return false;
+}
+
+#define REMEDY "install the libraries that it needs, or build it again"
+#endif
+
+static void load(mu_module *module, mu_error *error) {
+    char path[PATH_MAX];
+    if (!locate(module, path, error))
         return;
-    }
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const void *(*enter)(const char **, const void *) = NULL;
     if (handle)
         *(void **)&enter = dlsym(handle, "muster_module");
     if (!enter) {
-        mu_error_set(error, MUSTER_INVALID,
-                     "the %s module cannot be loaded: %s; install the libraries that it needs, or "
-                     "build it again",
+        mu_error_set(error, MUSTER_INVALID, "the %s module cannot be loaded: %s; " REMEDY,
                      module->name, dlerror());
         return;
     }
