@@ -29,15 +29,19 @@ _PATIENCE = 2.0
 
 _COROUTINE = 0x80  # inspect.CO_COROUTINE
 
+# As the library's variables spell it.
+_SWITCH = {"on": True, "yes": True, "true": True, "1": True,
+           "off": False, "no": False, "false": False, "0": False}
+
 # An agent serves until it is closed, whether or not the program still has it.
 _open: set[Agent] = set()
 
 
 def _pickle_switch() -> bool | None:
-    text = os.environ.get("MUSTER_ALLOW_PICKLE", "")
-    if text not in ("", "on", "off"):
+    text = os.environ.get("MUSTER_ALLOW_PICKLE", "").strip()
+    if text and text.lower() not in _SWITCH:
         raise InvalidError(f'MUSTER_ALLOW_PICKLE is "{text}"; give on or off')
-    return text == "on" if text else None
+    return _SWITCH.get(text.lower())
 
 
 class Agent:

@@ -8,12 +8,12 @@
 #include <muster/call.h>
 #include <muster/job.h>
 
-#include "rpc/agent/session.h"
 #include "rpc/base/arguments.h"
 #include "rpc/base/record.h"
 #include "rpc/core/call.h"
 #include "rpc/core/core.h"
 #include "rpc/core/outgoing.h"
+#include "rpc/session/session.h"
 
 /* What the user has asked for. The core's state says how far that has got. */
 typedef enum mu_agent_phase {
@@ -23,6 +23,12 @@ typedef enum mu_agent_phase {
     MU_AGENT_DEPARTING,
     MU_AGENT_FREED, /* and kept only for the futures that remain */
 } mu_agent_phase;
+
+/* What rpc/reference does to a large message ahead of the core, with the lock let go meanwhile. */
+typedef struct mu_bulk_ops {
+    void (*survey)(mu_core *core, const muster_message *message, mu_margins *margins);
+    void (*prepare_reply)(mu_request *request, const muster_message *message);
+} mu_bulk_ops;
 
 struct muster_agent {
     mu_runtime *runtime;
@@ -35,6 +41,7 @@ struct muster_agent {
     struct mu_door *door;      /* or NULL */
     mu_record *_Atomic record; /* or NULL */
     struct utsname machine;
+    const mu_bulk_ops *bulk; /* once the core has references */
     mu_token token;
     mu_settings settings;
 };
@@ -50,9 +57,6 @@ static inline muster_status mu_agent_check(const muster_agent *agent, const char
     mu_error_set(error, MUSTER_INVALID, "%s was given a NULL agent", what);
     return MUSTER_INVALID;
 }
-
-/* With the settings and the token in place, starts the runtime and readies the rest. */
-muster_status mu_agent_start(muster_agent *agent, mu_error *error);
 
 /* Takes the lock, unless mu_agent_check() refuses. */
 muster_status mu_agent_enter(muster_agent *agent, const char *what, bool blocks, mu_error *error);

@@ -4,7 +4,6 @@
 #include "rpc/agent/agent.h"
 #include "rpc/agent/future.h"
 #include "rpc/core/peer.h"
-#include "rpc/reference/bulk.h"
 
 /* A timeout for which a hundredth of a second more does not matter. */
 #define LONG_TIMEOUT MU_SECOND
@@ -64,7 +63,7 @@ static mu_call *submit(muster_agent *agent, mu_call_plan *plan, const muster_mes
     mu_runtime_note_call(agent->runtime);
     inherit(plan, agent->runtime, future);
     if (agent->core.references && message && !(plan->flags & MU_FLAG_OUTSIDE))
-        mu_bulk_survey(&agent->core, message, &plan->margins);
+        agent->bulk->survey(&agent->core, message, &plan->margins);
     mu_call *call = mu_call_new(&agent->core, plan, message ? message : &empty_message, &error);
     if (call)
         mu_agent_copy(agent, call->outgoing);

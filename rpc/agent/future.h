@@ -1,4 +1,4 @@
-/* Waiting for calls, for call.c. Both need the lock. */
+/* Waiting for calls, for the functions that start them. Both need the lock. */
 #ifndef MU_AGENT_FUTURE_H
 #define MU_AGENT_FUTURE_H
 

@@ -5,7 +5,6 @@
 #include "rpc/agent/agent.h"
 #include "rpc/core/peer.h"
 #include "rpc/core/request.h"
-#include "rpc/reference/bulk.h"
 
 muster_status muster_register(muster_agent *agent, const char *function, muster_handler handler,
                               void *context, const muster_handler_options *options) {
@@ -113,7 +112,7 @@ muster_status muster_reply(muster_request *request, const muster_message *messag
     muster_agent *agent = mu_agent_of(request->core);
     const mu_peer *peer = request->peer;
     if (agent->core.references)
-        mu_bulk_prepare_reply(request, message);
+        agent->bulk->prepare_reply(request, message);
     mu_outgoing *reply = mu_request_prepare(request, message ? message : &empty, &error);
     if (!reply) {
         mu_error_wrap(&error, "the reply of \"%s\" could not be sent", request->function->name);

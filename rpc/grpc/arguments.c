@@ -14,10 +14,6 @@ void mu_grpc_arguments_add(mu_grpc_arguments *arguments, const char *key, int va
     add(arguments, (grpc_arg){GRPC_ARG_INTEGER, (char *)key, {.integer = value}});
 }
 
-void mu_grpc_arguments_add_text(mu_grpc_arguments *arguments, const char *key, const char *value) {
-    add(arguments, (grpc_arg){GRPC_ARG_STRING, (char *)key, {.string = (char *)value}});
-}
-
 void mu_grpc_arguments_add_pointer(mu_grpc_arguments *arguments, const char *key, void *value,
                                    const grpc_arg_pointer_vtable *vtable) {
     add(arguments, (grpc_arg){GRPC_ARG_POINTER, (char *)key, {.pointer = {value, vtable}}});

@@ -16,7 +16,6 @@ typedef struct mu_grpc_arguments {
 void mu_grpc_arguments_init(mu_grpc_arguments *arguments, size_t max_message_size);
 
 void mu_grpc_arguments_add(mu_grpc_arguments *arguments, const char *key, int value);
-void mu_grpc_arguments_add_text(mu_grpc_arguments *arguments, const char *key, const char *value);
 void mu_grpc_arguments_add_pointer(mu_grpc_arguments *arguments, const char *key, void *value,
                                    const grpc_arg_pointer_vtable *vtable);
 

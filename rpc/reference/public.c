@@ -44,6 +44,8 @@ static void serve_fetch(muster_request *request, void *context) {
 }
 
 muster_status mu_references_open_in_agent(mu_core *core, mu_error *error) {
+    static const mu_bulk_ops bulk = {mu_bulk_survey, mu_bulk_prepare_reply};
+    mu_agent_of(core)->bulk = &bulk;
     return mu_references_open(core, serve_fetch, error);
 }
 

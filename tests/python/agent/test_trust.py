@@ -36,7 +36,7 @@ def test_without_authentication_pickles_need_an_opt_in(monkeypatch, tmp_path):
         agent.call(agent.name, len, "")
     with muster.Agent(allow_pickle=True) as agent:
         assert agent.call(agent.name, len, "") == 0
-    monkeypatch.setenv("MUSTER_ALLOW_PICKLE", "on")
+    monkeypatch.setenv("MUSTER_ALLOW_PICKLE", " Yes")
     with muster.Agent() as agent:
         assert agent.call(agent.name, len, "") == 0
     monkeypatch.setenv("MUSTER_ALLOW_PICKLE", "maybe")

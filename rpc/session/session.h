@@ -1,7 +1,7 @@
 /* A store session as blocking callers see it: finding or hosting the store, and waiting for
  * answers. An agent embeds one; muster_store_connect() makes one with a runtime of its own. */
-#ifndef MU_AGENT_SESSION_H
-#define MU_AGENT_SESSION_H
+#ifndef MU_SESSION_SESSION_H
+#define MU_SESSION_SESSION_H
 
 #include <stdatomic.h>
 

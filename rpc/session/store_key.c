@@ -1,4 +1,4 @@
-#include "rpc/agent/store_key.h"
+#include "rpc/session/store_key.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 /* Watches on keys: changes queue up on the loop, and a task hands them to the user one by one. All
  * but the callback itself runs under the runtime's lock. */
-#include "rpc/agent/watch.h"
+#include "rpc/session/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "rpc/agent/session.h"
+#include "rpc/session/session.h"
 
 enum {
     MAX_BACKLOG = 256 << 20 /* bytes of changes that wait for one callback */

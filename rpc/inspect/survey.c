@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "proto/pipe.pb-c.h"
-#include "rpc/agent/inspector.h"
 #include "rpc/core/visitor.h"
+#include "rpc/inspect/inspector.h"
 
 #define DEFAULT_TIMEOUT (5 * MU_SECOND)
 

@@ -1,6 +1,6 @@
 /* An inspector is an agent that visits its job instead of joining it. */
-#ifndef MU_AGENT_INSPECTOR_H
-#define MU_AGENT_INSPECTOR_H
+#ifndef MU_INSPECT_INSPECTOR_H
+#define MU_INSPECT_INSPECTOR_H
 
 #include <muster/inspect.h>
 

@@ -1,4 +1,4 @@
-#include "rpc/agent/store_file.h"
+#include "rpc/session/store_file.h"
 
 #include <errno.h>
 #include <ifaddrs.h>

@@ -1,8 +1,10 @@
 /* Waiting for a store's answers, and the end of a session. Any thread, under the runtime's lock. */
-#include "rpc/agent/session.h"
+#include "rpc/session/session.h"
 
-#include "rpc/agent/store_file.h"
-#include "rpc/agent/watch.h"
+#include <muster/launcher.h>
+
+#include "rpc/session/store_file.h"
+#include "rpc/session/watch.h"
 #include "store/server.h"
 
 #define HURRY_INTERVAL (200 * MU_MILLISECOND)
@@ -21,6 +23,17 @@ void mu_session_init(muster_store *session, mu_runtime *runtime, const mu_settin
                      const mu_token *token) {
     *session = (muster_store){.runtime = runtime, .settings = settings, .token = token};
     mu_list_init(&session->watches);
+}
+
+const char *muster_store_url(const muster_store *store) {
+    if (!store || !*store->url)
+        return "";
+    const mu_url *given = &store->settings->store;
+    return given->scheme == MU_URL_REDIS ? given->login.url : store->url;
+}
+
+muster_store_server *muster_store_hosted(const muster_store *store) {
+    return store ? store->server : NULL;
 }
 
 muster_status mu_session_check(const muster_store *session, const char *what, mu_error *error) {

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "rpc/agent/session.h"
-#include "rpc/agent/store_key.h"
+#include "rpc/session/session.h"
+#include "rpc/session/store_key.h"
 #include "store/carrier.h"
 #include "store/client.h"
 #include "store/redis/module.h"

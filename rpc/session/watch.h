@@ -1,6 +1,6 @@
 /* What a session needs of its watches. */
-#ifndef MU_AGENT_WATCH_H
-#define MU_AGENT_WATCH_H
+#ifndef MU_SESSION_WATCH_H
+#define MU_SESSION_WATCH_H
 
 #include <muster/store.h>
 

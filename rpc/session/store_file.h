@@ -1,8 +1,8 @@
 /* The file through which a store's host tells the other workers where it listens. It has a line
  * "id HEX", which may be left out, and a store URL on each further line. These functions block on
  * the file system and keep no state. */
-#ifndef MU_AGENT_STORE_FILE_H
-#define MU_AGENT_STORE_FILE_H
+#ifndef MU_SESSION_STORE_FILE_H
+#define MU_SESSION_STORE_FILE_H
 
 #include "rpc/base/settings.h"
 
