@@ -29,8 +29,8 @@ enum {
 struct muster_store_server {
     mu_token token;
     mu_logger logger;
-    char url[sizeof "grpcs://" + MU_ENDPOINT_TEXT_SIZE];
-    char local_url[sizeof "grpcs://" + MU_ENDPOINT_TEXT_SIZE]; /* never a wildcard */
+    char url[MU_URL_TEXT_SIZE];
+    char local_url[MU_URL_TEXT_SIZE]; /* never a wildcard */
     int port;
     uint64_t identity;
     pid_t process;
@@ -204,18 +204,15 @@ static muster_status open_service(muster_store_server *server, mu_url_scheme sch
     server->listener->owner = server;
 
     mu_endpoint actual;
-    char text[MU_ENDPOINT_TEXT_SIZE];
     mu_address_to_endpoint(&listening, &actual);
     if (*endpoint->host)
         memcpy(actual.host, endpoint->host, sizeof actual.host);
     server->port = actual.port;
-    snprintf(server->url, sizeof server->url, "%s://%s", mu_url_scheme_name(scheme),
-             mu_endpoint_format(&actual, text));
+    mu_url_format(scheme, &actual, server->url);
     mu_address numeric;
     if (mu_address_from_endpoint(&numeric, &actual) && mu_address_is_wildcard(&numeric))
         strcpy(actual.host, "localhost");
-    snprintf(server->local_url, sizeof server->local_url, "%s://%s", mu_url_scheme_name(scheme),
-             mu_endpoint_format(&actual, text));
+    mu_url_format(scheme, &actual, server->local_url);
     mu_random(&server->identity, sizeof server->identity);
     server->identity |= 1;
     server->service = mu_service_new(&(mu_service_options){

@@ -37,10 +37,8 @@ static mu_fellow *sender_of(const mu_fellows *fellows, const mu_bulletin *bullet
 
 static mu_fellow *host_of(const mu_fellows *fellows, const mu_bulletin *bulletin) {
     const mu_demand *demand = &fellows->order->demand;
-    for (int i = 0; i < demand->host_count; i++)
-        if (!strcasecmp(demand->hosts[i].name, bulletin->host))
-            return &fellows->all[i];
-    return NULL;
+    const mu_host *host = mu_demand_host(demand, bulletin->host);
+    return host ? &fellows->all[host - demand->hosts] : NULL;
 }
 
 static mu_names hosts_short_of(const mu_fellows *fellows, mu_fellow_state state) {

@@ -201,3 +201,11 @@ muster_status mu_url_parse(mu_url *url, const char *text, mu_error *error) {
     return mu_error_set(error, MUSTER_INVALID, "\"%s\" %s; %s", mu_url_display(text, shown), fault,
                         looks_like_redis(text) ? REDIS_FORM : URL_FORM);
 }
+
+const char *mu_url_format(mu_url_scheme scheme, const mu_endpoint *endpoint,
+                          char text[MU_URL_TEXT_SIZE]) {
+    char place[MU_ENDPOINT_TEXT_SIZE];
+    snprintf(text, MU_URL_TEXT_SIZE, "%s://%s", mu_url_scheme_name(scheme),
+             mu_endpoint_format(endpoint, place));
+    return text;
+}

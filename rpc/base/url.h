@@ -40,6 +40,7 @@ typedef struct mu_url {
 
 enum {
     MU_ENDPOINT_TEXT_SIZE = 272,
+    MU_URL_TEXT_SIZE = MU_ENDPOINT_TEXT_SIZE + 16,
     MU_URL_DISPLAY_SIZE = 320,
 };
 
@@ -60,5 +61,9 @@ muster_status mu_endpoint_parse(mu_endpoint *endpoint, const char *text, mu_erro
 
 /* Writes HOST:PORT, with brackets where they are needed, and returns `text`. */
 const char *mu_endpoint_format(const mu_endpoint *endpoint, char text[MU_ENDPOINT_TEXT_SIZE]);
+
+/* Likewise SCHEME://HOST:PORT. */
+const char *mu_url_format(mu_url_scheme scheme, const mu_endpoint *endpoint,
+                          char text[MU_URL_TEXT_SIZE]);
 
 #endif

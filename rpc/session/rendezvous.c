@@ -269,13 +269,6 @@ static outcome try_address(search *s, const mu_address *address, const char *hos
     return judge(s);
 }
 
-static void write_url(char *url, size_t capacity, mu_url_scheme scheme,
-                      const mu_endpoint *endpoint) {
-    char text[MU_ENDPOINT_TEXT_SIZE];
-    snprintf(url, capacity, "%s://%s", mu_url_scheme_name(scheme),
-             mu_endpoint_format(endpoint, text));
-}
-
 static outcome try_location(search *s) {
     if (s->settings->tls)
         s->location.scheme = MU_URL_GRPCS; /* whatever a file says */
@@ -289,8 +282,7 @@ static outcome try_location(search *s) {
         for (size_t j = 0; j < addresses.count && result == NOT_YET; j++)
             result = try_address(s, &addresses.each[j], s->location.endpoints[i].host);
         if (result == FOUND)
-            write_url(s->session->url, sizeof s->session->url, s->location.scheme,
-                      &s->location.endpoints[i]);
+            mu_url_format(s->location.scheme, &s->location.endpoints[i], s->session->url);
     }
     return result;
 }
@@ -427,7 +419,7 @@ static bool rest(search *s, mu_time pause) {
 
 static void describe_url(search *s) {
     const mu_url *url = &s->settings->store;
-    char text[MU_ENDPOINT_TEXT_SIZE];
+    char text[MU_URL_TEXT_SIZE];
     if (url->scheme == MU_URL_FILE)
         snprintf(s->url, sizeof s->url, "file://%.500s", url->path);
     else if (url->scheme == MU_URL_NONE)
@@ -437,8 +429,7 @@ static void describe_url(search *s) {
         snprintf(s->url, sizeof s->url, "the address kept by torchrun on %s",
                  mu_endpoint_format(&s->torch.endpoint, text));
     else
-        snprintf(s->url, sizeof s->url, "%s://%s%s", mu_url_scheme_name(url->scheme),
-                 mu_endpoint_format(&url->endpoint, text),
+        snprintf(s->url, sizeof s->url, "%s%s", mu_url_format(url->scheme, &url->endpoint, text),
                  by_key(s) ? " (a port that follows from MASTER_PORT)"
                  : s->settings->venue.is_implied
                      ? " (a port that follows from the job's id, unless MASTER_PORT is set)"

@@ -25,8 +25,8 @@ struct muster_store {
     mu_event closed;
     mu_event *dialling; /* what mu_session_connect() waits for, or NULL */
     mu_list watches;
-    bool stands_alone;                    /* belongs to no agent */
-    char url[MU_ENDPOINT_TEXT_SIZE + 16]; /* once connected: what was dialled */
+    bool stands_alone;          /* belongs to no agent */
+    char url[MU_URL_TEXT_SIZE]; /* once connected: what was dialled */
 };
 
 void mu_session_init(muster_store *session, mu_runtime *runtime, const mu_settings *settings,

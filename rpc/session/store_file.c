@@ -13,10 +13,9 @@
 
 static void write_endpoint(FILE *file, const mu_settings *settings, mu_endpoint endpoint,
                            int port) {
-    char text[MU_ENDPOINT_TEXT_SIZE];
+    char text[MU_URL_TEXT_SIZE];
     endpoint.port = port;
-    fprintf(file, "%s://%s\n", mu_url_scheme_name(mu_default_store_scheme(settings)),
-            mu_endpoint_format(&endpoint, text));
+    fprintf(file, "%s\n", mu_url_format(mu_default_store_scheme(settings), &endpoint, text));
 }
 
 /* Which address the others can reach is not known here, so they get all, and the identity tells

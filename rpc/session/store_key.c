@@ -15,12 +15,11 @@ static const char *key_of(const mu_settings *settings, key_text key) {
 }
 
 static void append(char *value, const mu_settings *settings, mu_endpoint endpoint, int port) {
-    char text[MU_ENDPOINT_TEXT_SIZE];
+    char text[MU_URL_TEXT_SIZE];
     size_t used = strlen(value);
     endpoint.port = port;
-    snprintf(value + used, MU_TORCH_TEXT_SIZE - used, "%s://%s\n",
-             mu_url_scheme_name(mu_default_store_scheme(settings)),
-             mu_endpoint_format(&endpoint, text));
+    snprintf(value + used, MU_TORCH_TEXT_SIZE - used, "%s\n",
+             mu_url_format(mu_default_store_scheme(settings), &endpoint, text));
 }
 
 muster_status mu_store_key_publish(mu_torch_store *torch, const mu_settings *settings, int port,
