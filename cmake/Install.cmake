@@ -6,7 +6,6 @@ include(GNUInstallDirs)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME muster) # and each module is a component of its own
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/muster)
-set(proto_folder ${CMAKE_INSTALL_DATADIR}/muster/proto)
 set(static_needs "libuv libsodium libprotobuf-c")
 get_property(modules GLOBAL PROPERTY MUSTER_MODULES)
 
@@ -27,14 +26,17 @@ foreach(module ${modules})
   install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${component})
 endforeach()
 install(DIRECTORY include/muster TYPE INCLUDE)
-install(DIRECTORY proto/ DESTINATION ${proto_folder} FILES_MATCHING PATTERN *.proto)
+install(DIRECTORY proto/ DESTINATION ${CMAKE_INSTALL_DATADIR}/muster/proto
+        FILES_MATCHING PATTERN *.proto)
 
 foreach(export muster muster-static)
   install(EXPORT ${export} NAMESPACE muster:: FILE ${export}-targets.cmake
           DESTINATION ${package_folder})
 endforeach()
+file(RELATIVE_PATH package_to_proto ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/muster
+     ${CMAKE_INSTALL_FULL_DATADIR}/muster/proto)
 configure_package_config_file(cmake/muster-config.cmake.in muster-config.cmake
-                              INSTALL_DESTINATION ${package_folder} PATH_VARS proto_folder)
+                              INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/muster-config.cmake
               ${PROJECT_BINARY_DIR}/muster-config-version.cmake cmake/MusterProtobuf.cmake

@@ -14,15 +14,20 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has ldconfig run
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_MUSTER_PACKAGE_NAME muster)
 set(CPACK_DEBIAN_MUSTER_DESCRIPTION "The library, its headers and the muster command.")
 set(CPACK_DEBIAN_MUSTER_PACKAGE_DEPENDS libprotobuf-c-dev) # <muster/service.h> includes its header
 set(CPACK_DEBIAN_MUSTER_PACKAGE_SUGGESTS
     "muster-grpc, muster-redis, protobuf-c-compiler, libuv1-dev, libsodium-dev")
+
+# CPack's own way to write these would take each module for a shared library with no version.
+set(control ${PROJECT_BINARY_DIR}/debian)
+get_target_property(soversion muster SOVERSION)
+file(WRITE ${control}/shlibs "libmuster ${soversion} muster (>= ${PROJECT_VERSION})\n")
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_MUSTER_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 # muster_module_package(NAME description). A module loads only into its own release.
 macro(muster_module_package name description)
