@@ -14,7 +14,10 @@ function(muster_archive target)
   if(CMAKE_INTERPROCEDURAL_OPTIMIZATION OR CMAKE_INTERPROCEDURAL_OPTIMIZATION_${type}
      OR "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}}" MATCHES -flto)
     # Unlike Muster's own flags, the user's may leave an object with no machine code yet.
-    list(APPEND flags -flto $<$<C_COMPILER_ID:GNU>:-flinker-output=nolto-rel>)
+    list(APPEND flags -flto)
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+      list(APPEND flags -flinker-output=nolto-rel)
+    endif()
   else()
     list(APPEND flags -fno-lto)
   endif()
