@@ -137,8 +137,8 @@ muster_status muster_worker_wait(muster_agent *agent, const char *name, double t
     mu_error error;
     mu_time limit = 0;
     if (mu_name_check("worker", name, &error) != MUSTER_OK ||
-        mu_timeout_read(timeout, agent ? agent->settings.join_timeout : 0, &limit, &error) !=
-            MUSTER_OK)
+        mu_agent_check(agent, "muster_worker_wait()", true, &error) != MUSTER_OK ||
+        mu_timeout_read(timeout, agent->settings.join_timeout, &limit, &error) != MUSTER_OK)
         return mu_report(&error);
     if (enter_as_member(agent, "muster_worker_wait()", &error) != MUSTER_OK)
         return error.status;
@@ -243,10 +243,10 @@ muster_status mu_agent_barrier(muster_agent *agent, const char *name, const char
     mu_error error;
     mu_time timeout = 0;
     if (mu_reserved_check(options->reserved, mu_countof(options->reserved), &error) ||
-        mu_timeout_read(options->timeout, agent ? agent->settings.join_timeout : 0, &timeout,
-                        &error) ||
-        mu_agent_enter(agent, "muster_barrier()", true, &error))
+        mu_agent_check(agent, "muster_barrier()", true, &error) ||
+        mu_timeout_read(options->timeout, agent->settings.join_timeout, &timeout, &error))
         return mu_report(&error);
+    mu_runtime_enter(agent->runtime);
     mu_barrier barrier;
     mu_barrier_start(&barrier, &agent->core, name, group, options->workers, options->worker_count,
                      timeout);

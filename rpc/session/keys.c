@@ -190,7 +190,8 @@ muster_status muster_store_list(muster_store *store, const char *prefix, muster_
 static muster_status await_key(muster_store *store, const char *key, double timeout,
                                entry_block *block, mu_error *error) {
     mu_time limit = 0;
-    if (mu_timeout_read(timeout, store ? store->settings->join_timeout : 0, &limit, error))
+    if (mu_session_check(store, "a store operation", error) ||
+        mu_timeout_read(timeout, store->settings->join_timeout, &limit, error))
         return error->status;
     subject_text subject;
     snprintf(subject, sizeof subject, "key \"%.200s\"", key ? key : "");
