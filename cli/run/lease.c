@@ -93,11 +93,20 @@ static muster_status take_block(mu_lease *lease, const mu_order *order) {
     return status;
 }
 
+/* Once the ranks are taken, the store's end is the job's, or else the workers' to report. */
+static void on_log(muster_log_level level, const char *line, void *context) {
+    const mu_lease *lease = context;
+    if (!lease->is_taken)
+        mu_complain(0, "%s", line);
+}
+
 int mu_lease_take(mu_lease *lease, const mu_order *order, const char *url) {
-    lease->store = muster_store_connect(&(muster_options){.store = url, .job = order->job});
+    lease->store = muster_store_connect(&(muster_options){
+        .store = url, .job = order->job, .log_callback = on_log, .log_context = lease});
     if (!lease->store || take_block(lease, order) != MUSTER_OK ||
         muster_store_watch(lease->store, lease->key, on_change, lease, NULL) != MUSTER_OK)
         return mu_complain_of_library();
+    lease->is_taken = true;
     if (lease->end > MU_MAX_WORKERS)
         return mu_complain(EXIT_FAILURE,
                            "ranks %d to %d would pass the limit of %d; choose free ones with "

@@ -1,4 +1,4 @@
-/* The ranks that this launcher holds in an elastic job. On the main thread, but for one callback.
+/* The ranks that this launcher holds in an elastic job. On the main thread, but for its callbacks.
  *
  * Workers that asked for ranks as they joined would get them in order of arrival, and the launcher
  * would know neither their names nor which is rank 0. So it takes a block of ranks for them first,
@@ -15,6 +15,7 @@ typedef struct mu_lease {
     muster_store *store;
     int first, end; /* the ranks from `first` up to, but not including, `end` */
     char key[64];
+    _Atomic bool is_taken;
 } mu_lease;
 
 /* Takes the order's ranks, or if it leaves them open, those above all that are held. Blocks until

@@ -51,6 +51,16 @@ int mu_program_find(const char *name, char path[PATH_MAX]) {
                                          : strerror(error));
 }
 
+bool mu_program_is_whole_line(const char *line) {
+    char word[PATH_MAX];
+    char path[PATH_MAX];
+    line += strspn(line, " \t");
+    snprintf(word, sizeof word, "%.*s", (int)strcspn(line, " \t"), line);
+    if (strpbrk(line, ";&|()\n") || strpbrk(word, "=<>#"))
+        return false;
+    return strchr(word, '/') || search(word, path) == 0;
+}
+
 const char *mu_program_explain(int error) {
     switch (error) {
     case ENOENT:

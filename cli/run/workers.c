@@ -165,11 +165,16 @@ static void start(mu_worker *worker) {
         return;
     mu_workers *workers = worker->workers;
     const char *line = worker->identity.seat->role->command;
-    char *shell[] = {"sh", "-c", (char *)line, NULL};
+    /* A shell that stayed would die of signals that the program handles, and hide how it ended. */
+    char *direct;
+    if (!line || !mu_program_is_whole_line(line) || asprintf(&direct, "exec %s", line) < 0)
+        direct = NULL;
+    char *shell[] = {"sh", "-c", direct ? direct : (char *)line, NULL};
     mu_spawn spawn = {.path = line ? MU_SHELL : workers->order->path,
                       .arguments = line ? shell : workers->order->arguments,
                       .reads_input = worker == workers->all};
     pid_t pid = spawn_worker(workers, worker, &spawn);
+    free(direct);
     if (pid < 0) {
         fail_to_start(worker, &spawn, -pid);
         return;

@@ -58,6 +58,17 @@ static void the_printed_command_adds_a_worker_before_any_has_joined(void **state
     command_finish(third, 0);
 }
 
+static void an_added_launcher_that_outlasts_the_store_raises_no_alarm(void **state) {
+    struct command *first = command_start("muster run -n 1 --elastic sh -c '" AWAIT
+                                          "echo up >&2; await go$MUSTER_RANK'");
+    struct command *second = command_follow(first, ADD);
+    command_await(second, "[worker1] up\n");
+    command_run(0, "touch go0");
+    command_finish(first, 0);
+    command_run(0, "touch go1");
+    assert_mentions(command_finish(second, 0), "the store is gone", 0);
+}
+
 static void launchers_that_start_together_get_ranks_apart(void **state) {
     assert_prints(0, "0 1 2 3 4 5 6 7 8 9\n",
                   ": >ranks; for n in 1 2 3 4; do muster run -n $n --elastic --store %s --job j "
@@ -130,6 +141,7 @@ int main(void) {
         scratch_test(an_elastic_job_continues_unless_it_is_told_to_stop),
         scratch_test(elastic_workers_get_no_world_size),
         scratch_test(the_printed_command_adds_a_worker_before_any_has_joined),
+        scratch_test(an_added_launcher_that_outlasts_the_store_raises_no_alarm),
         scratch_test(launchers_that_start_together_get_ranks_apart),
         scratch_test(ranks_are_held_while_their_launcher_lives_and_no_longer),
         scratch_test(a_store_that_is_found_through_a_file_takes_ranks_by_flag),

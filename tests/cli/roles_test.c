@@ -27,6 +27,19 @@ static void a_role_may_have_its_own_command(void **state) {
     assert_prints(0, "alone\n", "muster run --role a:1 --command 'a=echo alone'");
 }
 
+static void a_command_that_is_one_program_is_the_worker_itself(void **state) {
+    command_run(0, "echo 'kill -9 $$' >die");
+    assert_mentions(command_run(128 + SIGKILL, "muster run --role a:1 --command 'a=sh die'"),
+                    "was killed by SIGKILL", 1);
+}
+
+static void a_command_that_needs_its_shell_keeps_it(void **state) {
+    assert_prints(0, "1\n2\n", "muster run --role a:1 --command 'a=/bin/echo 1; echo 2'");
+    assert_prints(0, "/x\n", "muster run --role a:1 --command 'a=X=/x printenv X'");
+    command_run(7, "muster run --role a:1 --command 'a=exit 7'");
+    command_run(0, "muster run --role a:1 --command 'a=exec true'");
+}
+
 static void eight_workers_share_four_gpus_in_pairs(void **state) {
     assert_prints(0, "2 0 0.5\n2 1 0.5\n2 2 0.5\n2 3 0.5\n",
                   "unset CUDA_VISIBLE_DEVICES; muster run -H a:8:4 --role t:8,gpus=0.5 " DEVICES
@@ -142,6 +155,8 @@ int main(void) {
         scratch_test(workers_join_under_the_names_of_their_roles),
         scratch_test(workers_learn_their_place_in_both_spellings),
         scratch_test(a_role_may_have_its_own_command),
+        scratch_test(a_command_that_is_one_program_is_the_worker_itself),
+        scratch_test(a_command_that_needs_its_shell_keeps_it),
         scratch_test(eight_workers_share_four_gpus_in_pairs),
         scratch_test(workers_get_entries_of_the_visible_list_and_never_others),
         scratch_test(a_listed_hosts_devices_are_the_first_of_its_visible_list),
