@@ -46,7 +46,7 @@ static bool is_full(const sim_listener *listener) {
 
 bool sim_network_is_overrun(int slot) {
     for (int port = slot; port < PORT_COUNT; port += SIM_SLOT_COUNT)
-        if (ports[port] && ports[port]->waiting &&
+        if (ports[port] && (ports[port]->waiting || sim_now() <= ports[port]->next_knock) &&
             sim_now() - ports[port]->last_accept < 5 * RETRANSMISSION)
             return true;
     return false;
@@ -70,7 +70,10 @@ static void on_knock(mu_timer *timer) {
     if (dialler->closed || dialler->silent)
         return;
     if (listener && (listener->host->state == SIM_UNPLUGGED || is_full(listener))) {
-        mu_timer_start(&sim.agenda, timer, sim_about(RETRANSMISSION));
+        mu_time delay = sim_about(RETRANSMISSION);
+        mu_timer_start(&sim.agenda, timer, delay);
+        if (is_full(listener) && sim_now() + delay > listener->next_knock)
+            listener->next_knock = sim_now() + delay;
     } else if (!listener || listener->closed) {
         sim_link_refuse(dialler);
     } else {

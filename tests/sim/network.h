@@ -14,7 +14,8 @@ typedef struct sim_listener {
     sim_host *host;
     int port;
     mu_list backlog;
-    int waiting; /* in the backlog */
+    int waiting;        /* in the backlog */
+    mu_time next_knock; /* the latest that is due from a dial that found the backlog full */
     mu_timer notice;
     bool announced, closed;
     int links, dialled; /* open now */
