@@ -178,17 +178,23 @@ static void a_reply_and_a_cancel_dial_back_after_their_pipes_are_evicted(void) {
     assert_int_equal(counters(0).pipes_broken, 0);
 }
 
+static uint64_t pipes_dialled_by(int workers) {
+    uint64_t dialled = 0;
+    for (int rank = 0; rank < workers; rank++)
+        dialled += counters(rank).pipes_dialled;
+    return dialled;
+}
+
 static void a_mesh_opens_one_pipe_for_each_pair_at_join(void) {
     job_start(OPTIONS(.world_size = 5, .mesh = MUSTER_ON));
+    assert_int_equal(pipes_dialled_by(5), 10);
+    /* An acceptor counts a pipe at the dialler's READY, which the store's answer can overtake. */
     for (int rank = 0; rank < 5; rank++)
-        assert_int_equal(counters(rank).pipes_open, 4);
-    uint64_t dialled = 0;
-    for (int rank = 0; rank < 5; rank++) {
+        assert_eventually(counters(rank).pipes_open == 4);
+    for (int rank = 0; rank < 5; rank++)
         for (int to = 0; to < 5; to++)
             assert_ok(call(worker(rank), name_of(to), "echo", ""));
-        dialled += counters(rank).pipes_dialled;
-    }
-    assert_int_equal(dialled, 10);
+    assert_int_equal(pipes_dialled_by(5), 10);
 }
 
 enum {
