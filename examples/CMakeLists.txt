@@ -14,3 +14,12 @@ target_link_libraries(allreduce_training PRIVATE example_classifier muster::must
 add_subdirectory(actors)
 add_subdirectory(parameter_server)
 add_subdirectory(typed_service)
+
+# What examples/run builds: these, and all that the tutorial uses or `cmake --install` copies.
+get_property(modules GLOBAL PROPERTY MUSTER_MODULES)
+add_custom_target(muster_examples)
+add_dependencies(muster_examples hello echo_server allreduce_training actors parameter_server
+                 greeter muster_cli muster_static ${modules})
+if(MUSTER_WITH_PYTHON)
+  add_dependencies(muster_examples muster_python)
+endif()
