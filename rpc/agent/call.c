@@ -19,6 +19,21 @@ static muster_status refuse(const mu_call_plan *plan, const mu_error *why) {
     return why->status;
 }
 
+static muster_status check_destinations(const muster_call_options *options, mu_error *error) {
+    if (options->into_count && !options->into)
+        return mu_error_set(error, MUSTER_INVALID, "it has an into_count, but `into` is NULL");
+    for (size_t i = 0; i < options->into_count; i++) {
+        const muster_tensor *into = &options->into[i];
+        if (into->device && into->device != MUSTER_DEVICE_CPU)
+            return mu_error_set(error, MUSTER_INVALID,
+                                "into[%zu] is not in CPU memory (DLPack device type %d)", i,
+                                into->device);
+        if (mu_reserved_check(into->reserved, mu_countof(into->reserved), error))
+            return mu_error_wrap(error, "into[%zu]", i);
+    }
+    return MUSTER_OK;
+}
+
 static muster_status check_plan(mu_call_plan *plan, mu_time default_timeout, mu_error *error) {
     const muster_call_options *options = plan->options;
     if (!(plan->worker_size = mu_name_measure("worker", plan->worker, error)) ||
@@ -28,9 +43,7 @@ static muster_status check_plan(mu_call_plan *plan, mu_time default_timeout, mu_
         return error->status;
     if (options->callback && (plan->flags & (MU_FLAG_AWAITED | MU_FLAG_ONE_WAY)))
         return mu_error_set(error, MUSTER_INVALID, "only muster_call_async() takes a callback");
-    if (options->into_count && !options->into)
-        return mu_error_set(error, MUSTER_INVALID, "it has an into_count, but `into` is NULL");
-    return MUSTER_OK;
+    return check_destinations(options, error);
 }
 
 /* A handler's calls are nested, and those that it could wait for carry on its chain. So are those

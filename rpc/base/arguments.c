@@ -12,7 +12,6 @@ muster_status mu_reserved_check(const uint64_t *words, size_t count, mu_error *e
     for (size_t i = 0; i < count; i++)
         if (words[i])
             return mu_error_set(error, MUSTER_INVALID,
-                                "the options' reserved words are not zero; start the struct from "
-                                "zero");
+                                "a struct's reserved words are not zero; start it from zero");
     return MUSTER_OK;
 }

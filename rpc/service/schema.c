@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/schema.pb-c.h"
+#include "rpc/base/arguments.h"
 #include "rpc/service/codec.h"
 
 typedef struct entry {
@@ -37,6 +38,8 @@ static muster_status read_files(mu_schema *schema, mu_error *error) {
 }
 
 mu_schema *mu_schema_new(const muster_schema *source, mu_error *error) {
+    if (mu_reserved_check(source->reserved, mu_countof(source->reserved), error))
+        return NULL;
     Mu__Schema__Set *set = mu_codec_unpack(&mu__schema__set__descriptor, source->bytes,
                                            source->bytes ? source->size : 0, error);
     mu_schema *schema = set ? malloc(sizeof *schema + set->n_files * sizeof(entry)) : NULL;

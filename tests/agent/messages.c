@@ -146,6 +146,17 @@ static void a_tensor_in_device_memory_is_refused(void) {
     assert_may_have_run(await_status(future), MUSTER_INVALID, "CPU");
 }
 
+static void a_destination_that_cannot_be_used_is_refused(void) {
+    job_start(OPTIONS(.world_size = 2));
+    muster_tensor into[2] = {[1] = *on_device.tensors};
+    muster_call_options options = {.into = into, .into_count = 2};
+    assert_not_sent(muster_call(worker(0), "worker1", "echo", NULL, &options, NULL), MUSTER_INVALID,
+                    "into[1] is not in CPU memory");
+    into[1] = (muster_tensor){.reserved = {1}};
+    assert_not_sent(muster_call(worker(0), "worker1", "echo", NULL, &options, NULL), MUSTER_INVALID,
+                    "reserved");
+}
+
 static char too_large[2 * MIB];
 
 /* Only worker0 has a limit. */
@@ -240,6 +251,7 @@ SUITE(PIPE_TEST(every_power_of_two_and_its_neighbours_arrive_intact),
       PIPE_TEST(the_most_tensors_arrive_with_empty_ones_among_them),
       PIPE_TEST(shapes_and_dtypes_arrive), TEST(a_message_that_makes_no_sense_is_refused),
       TEST(a_tensor_in_device_memory_is_refused),
+      TEST(a_destination_that_cannot_be_used_is_refused),
       PIPE_TEST(a_request_past_either_ends_limit_is_not_sent),
       PIPE_TEST(a_reply_past_either_ends_limit_fails_that_call_alone),
       PIPE_TEST(a_small_reply_overtakes_a_large_one),

@@ -84,6 +84,9 @@ static void bad_arguments_are_named(void) {
     muster_schema cut = test_garden_schema;
     cut.size--;
     assert_fails(add(&garden, WITH(&cut)), MUSTER_INVALID, "FileDescriptorSet");
+    muster_schema unclean = test_garden_schema;
+    unclean.reserved[1] = 1;
+    assert_fails(add(&garden, WITH(&unclean)), MUSTER_INVALID, "reserved");
     assert_fails(reach("/test.Garden/Echo"), MUSTER_NO_FUNCTION);
 }
 
