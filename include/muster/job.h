@@ -5,7 +5,7 @@
 #include <muster/agent.h>
 
 /* Names of jobs, workers, functions and barriers: 1 to 127 bytes of UTF-8 with no spaces or control
- * characters. */
+ * characters. Those that start with "muster." are reserved for Muster and its bindings. */
 #define MUSTER_MAX_NAME 127
 
 typedef struct muster_worker {

@@ -1,7 +1,9 @@
 /* The store: keys and byte values, shared by the workers of a job.
  *
  * Keys live under the job and its epoch. An epoch ends when the job has no live member, so a rerun
- * never sees the keys of the run before. Every operation here blocks for the store's answer. */
+ * never sees the keys of the run before. Keys that start with "muster." or "muster/" are reserved
+ * for Muster, and may show in a list or a watch. Every operation here blocks for the store's
+ * answer. */
 #ifndef MUSTER_STORE_H
 #define MUSTER_STORE_H
 
