@@ -3,7 +3,7 @@
 
 typedef struct plan {
     const char *worker;
-    muster_reference *subject; /* instead of a worker */
+    muster_reference *reference; /* instead of a worker */
     const char *function;
     muster_call_options options;
     py_outgoing outgoing;
@@ -14,11 +14,11 @@ typedef struct plan {
 
 static bool read_target(plan *self, py_core *core, PyObject *target) {
     self->worker = NULL;
-    self->subject = NULL;
+    self->reference = NULL;
     if (Py_TYPE(target) != py_types.handle)
         return py_to_text(target, &self->worker);
     py_handle *handle = (py_handle *)target;
-    self->subject = handle->reference;
+    self->reference = handle->reference;
     return handle->core == core || py_raise(MUSTER_INVALID, "the reference is another agent's");
 }
 
@@ -74,7 +74,7 @@ static void finish(plan *self) {
 
 /* The library has each kind of call twice: to a worker, and to the owner of an object. */
 #define SEND(self, to_worker, to_owner, result)                                                    \
-    ((self).subject ? to_owner((self).subject, (self).function, &(self).outgoing.message,          \
+    ((self).reference ? to_owner((self).reference, (self).function, &(self).outgoing.message,          \
                                &(self).options, result)                                            \
                     : to_worker((self).wait.agent, (self).worker, (self).function,                 \
                                 &(self).outgoing.message, &(self).options, result))

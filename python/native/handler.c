@@ -4,20 +4,20 @@
 /* The request that a thread is serving. Most never need a Python object. */
 typedef struct service {
     py_debt debt;
-    PyObject *subject;  /* or NULL */
-    py_request *object; /* or NULL; then the debt is its */
+    PyObject *object;  /* or NULL */
+    py_request *request; /* or NULL; then the debt is its */
 } service;
 
 static _Thread_local service *current;
 
-static py_request *object_of(service *self) {
-    if (!self->object)
-        self->object = py_request_new(&self->debt, self->subject);
-    return self->object;
+static py_request *request_of(service *self) {
+    if (!self->request)
+        self->request = py_request_new(&self->debt, self->object);
+    return self->request;
 }
 
 PyObject *py_current_request(PyObject *module, PyObject *unused) {
-    return current ? Py_XNewRef((PyObject *)object_of(current)) : Py_NewRef(Py_None);
+    return current ? Py_XNewRef((PyObject *)request_of(current)) : Py_NewRef(Py_None);
 }
 
 /* Gives (args, kwargs), and for PY_APPLY (args, kwargs, function). */
@@ -56,7 +56,7 @@ static PyObject *apply(const service *self, PyObject *function, PyObject *conten
         if (!may_run_unnamed(self->debt.core, function))
             return NULL;
     }
-    args = self->subject ? prepend(self->subject, args) : Py_NewRef(args);
+    args = self->object ? prepend(self->object, args) : Py_NewRef(args);
     if (!args)
         return NULL;
     PyObject *result = PyObject_Call(function, args, keywords == Py_None ? NULL : keywords);
@@ -65,11 +65,11 @@ static PyObject *apply(const service *self, PyObject *function, PyObject *conten
 }
 
 static PyObject *run(service *self, PyObject *function) {
-    const muster_object *subject = muster_request_object(self->debt.request);
-    if (subject && !(self->subject = py_object_value(subject)))
+    const muster_object *object = muster_request_object(self->debt.request);
+    if (object && !(self->object = py_object_value(object)))
         return NULL;
     if (self->debt.raw)
-        return object_of(self) ? PyObject_CallFunctionObjArgs(function, self->object, NULL) : NULL;
+        return request_of(self) ? PyObject_CallFunctionObjArgs(function, self->request, NULL) : NULL;
     PyObject *content = read_content(&self->debt);
     PyObject *result = content ? apply(self, function, content) : NULL;
     Py_XDECREF(content);
@@ -83,12 +83,12 @@ static bool comes_later(PyObject *result) {
 
 static void conclude(service *self, PyObject *result) {
     if (result && comes_later(result)) {
-        if (object_of(self) && py_request_defer(self->object, result))
+        if (request_of(self) && py_request_defer(self->request, result))
             return;
         result = NULL;
     }
-    if (self->object)
-        py_request_answer(self->object, result);
+    if (self->request)
+        py_request_answer(self->request, result);
     else
         py_answer(&self->debt, result);
 }
@@ -110,8 +110,8 @@ static void serve(muster_request *request, void *context) {
         current = NULL;
         conclude(&self, result);
         Py_XDECREF(result);
-        Py_XDECREF(self.subject);
-        Py_XDECREF((PyObject *)self.object);
+        Py_XDECREF(self.object);
+        Py_XDECREF((PyObject *)self.request);
     }
     py_visit_end(&visit);
 }

@@ -258,7 +258,7 @@ void py_answer(const py_debt *debt, PyObject *value);
 typedef struct py_request {
     PyObject head;
     py_debt debt; /* its request is NULL once answered */
-    PyObject *caller, *body, *tensors, *subject;
+    PyObject *caller, *body, *tensors, *object;
     PyObject *address; /* once deferred */
     PyObject *on_cancel;
     bool from_outside, cancelled;
@@ -266,7 +266,7 @@ typedef struct py_request {
 
 /* For a request's own handler. The first sets `*owner` only if the message has tensors. */
 bool py_request_keep_tensors(muster_request *request, PyObject **owner);
-py_request *py_request_new(const py_debt *debt, PyObject *subject);
+py_request *py_request_new(const py_debt *debt, PyObject *object);
 bool py_request_defer(py_request *self, PyObject *later);
 
 /* py_answer(), unless it has been answered. */

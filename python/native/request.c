@@ -24,11 +24,11 @@ static bool read_message(py_request *self, const py_debt *debt) {
            (self->body = PyBytes_FromStringAndSize(message->body, message->body_size));
 }
 
-py_request *py_request_new(const py_debt *debt, PyObject *subject) {
+py_request *py_request_new(const py_debt *debt, PyObject *object) {
     py_request *self = py_new(py_types.request);
     if (!self)
         return NULL;
-    self->subject = Py_NewRef(subject ? subject : Py_None);
+    self->object = Py_NewRef(object ? object : Py_None);
     self->from_outside = muster_request_from_outside(debt->request);
     self->caller = PyUnicode_FromString(muster_request_caller(debt->request));
     if (!self->caller || !read_message(self, debt)) {
@@ -120,7 +120,7 @@ static void request_dealloc(py_request *self) {
     Py_XDECREF(self->caller);
     Py_XDECREF(self->body);
     Py_XDECREF(self->tensors);
-    Py_XDECREF(self->subject);
+    Py_XDECREF(self->object);
     Py_XDECREF(self->on_cancel);
     Py_XDECREF((PyObject *)self->debt.core);
     py_delete(self);
@@ -174,7 +174,7 @@ static PyMemberDef members[] = {
     {"body", T_OBJECT, offsetof(py_request, body), READONLY, "For a handler, the message's body."},
     {"tensors", T_OBJECT, offsetof(py_request, tensors), READONLY,
      "For a handler, the message's tensors."},
-    {"subject", T_OBJECT, offsetof(py_request, subject), READONLY,
+    {"object", T_OBJECT, offsetof(py_request, object), READONLY,
      "The object that it was called on, through a reference; or None."},
     {0},
 };

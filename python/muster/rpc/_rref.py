@@ -26,9 +26,9 @@ else:
         __class_getitem__ = classmethod(type(list[int]))
 
 
-def to_here(subject: object) -> object:
+def to_here(value: object) -> object:
     """Runs at the owner. Errors show its name."""
-    return subject
+    return value
 
 
 class _Method:
@@ -40,8 +40,8 @@ class _Method:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Method, (self.__qualname__,)
 
-    def __call__(self, subject: object, /, *args: Any, **kwargs: Any) -> Any:
-        method = getattr(subject, self.__qualname__)
+    def __call__(self, value: object, /, *args: Any, **kwargs: Any) -> Any:
+        method = getattr(value, self.__qualname__)
         return (_Deferred(method) if hasattr(method, _MARK) else method)(*args, **kwargs)
 
 

@@ -221,6 +221,6 @@ def equip(new_agent):
 
     @agent.handler
     def subject_size(request):
-        return b"%d" % len(request.subject.body)
+        return b"%d" % len(request.object.body)
 
     return agent
