@@ -12,7 +12,7 @@ from manual import PAGES, ROOT, blocks, read
 BUILD = Path(os.environ["BUILD"])
 
 # The pages whose console blocks are run. The others' need a live job, a network or root.
-PLAYED = ["README.md", "docs/tutorial.md", "docs/python.md", "docs/pytorch.md", "docs/placement.md"]
+PLAYED = ["README.md", "docs/tutorial.md", "docs/python.md", "docs/pytorch.md", "docs/planning.md"]
 
 # Where fragments come from. The example is run by tests/service.
 SOURCES = {"c": ["tests/docs/fragments.c", "examples/typed_service/greeter.c"],

@@ -79,7 +79,7 @@ def test_configuration_has_every_option_and_no_other():
 
 
 @pytest.mark.parametrize("command, pages", [
-    ("run", ["launching"]), ("plan", ["placement", "launching"]), ("store serve", ["launching"]),
+    ("run", ["launching"]), ("plan", ["planning", "launching"]), ("store serve", ["launching"]),
     ("status", ["inspecting"]), ("call", ["inspecting"]), ("graph", ["inspecting"])])
 def test_every_flag_is_described(command, pages):
     program = os.path.join(os.environ["MUSTER_BIN"], "muster")
