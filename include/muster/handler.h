@@ -5,8 +5,9 @@
 #include <muster/agent.h>
 #include <muster/message.h>
 
-/* One incoming call. It and its message live until the handler has returned and, if it was
- * deferred, it has been answered. */
+/* One incoming call. It and its message live until the handler has returned. If it was deferred,
+ * they also live until it has been answered, and until an `on_cancel` that has started has
+ * returned, whichever thread answers meanwhile. */
 typedef struct muster_request muster_request;
 
 /* A handler that returns without answering or deferring sends an empty reply. */
@@ -90,8 +91,10 @@ MUSTER_API muster_status muster_reply_error(muster_request *request, int code, c
  *
  * If the request is cancelled before it is answered, `on_cancel` (which may be NULL) runs once,
  * after the handler and in its mode: for a serial function, never beside it. It does not start
- * after an answer. A cancelled request no longer holds up shutdown, but still needs an answer to be
- * freed. One that is never answered leaves its caller waiting until the deadline. */
+ * after an answer, but another thread's answer does not wait for it: the request stays valid until
+ * it returns, and `context` must too. After that a cancelled request no longer holds up shutdown,
+ * but still needs an answer to be freed. One that is never answered leaves its caller waiting until
+ * the deadline. */
 MUSTER_API void muster_defer(muster_request *request, muster_handler on_cancel, void *context);
 
 #endif

@@ -36,7 +36,7 @@ typedef struct muster_service_options {
  * A method's `closure_data` is its muster_request. The method answers exactly once, at once or
  * later and from any thread: through the closure, which copies the output, or with
  * muster_reply_error(). Only `on_cancel` needs muster_defer(). The input and the request live until
- * the method has both returned and answered. */
+ * the method has both returned and answered, and any `on_cancel` has returned. */
 MUSTER_API muster_status muster_register_service(muster_agent *agent, ProtobufCService *service,
                                                  const muster_service_options *options);
 
