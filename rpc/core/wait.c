@@ -1,7 +1,6 @@
 #include "rpc/core/wait.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "rpc/core/core.h"
 
@@ -53,7 +52,7 @@ muster_status mu_errand_report(mu_errand *errand, mu_core *core, const char *fac
 void mu_errand_error(const mu_errand *errand, muster_status status, const char *cause,
                      mu_error *error) {
     mu_error_set(error, status, "%s %s%s", errand->subject,
-                 strncmp(cause, "timed out", 9) == 0 ? "" : "failed: ", cause);
+                 status == MUSTER_TIMED_OUT ? "" : "failed: ", cause);
 }
 
 static void end(mu_wait *wait, const mu_store_answer *answer) {
@@ -139,7 +138,9 @@ void mu_wait_start(mu_wait *wait, mu_core *core, mu_errand *errand,
 }
 
 void mu_wait_give_up(mu_wait *wait, const char *cause) {
-    ask_aside(wait, MU_STORE_GIVE_UP, cause);
+    mu_error for_others;
+    mu_error_set(&for_others, MUSTER_TIMED_OUT, "was interrupted on \"%s\"", wait->core->name);
+    ask_aside(wait, MU_STORE_GIVE_UP, for_others.text);
     end(wait, &(mu_store_answer){.status = MUSTER_CANCELLED, .text = cause});
 }
 

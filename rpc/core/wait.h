@@ -38,7 +38,8 @@ mu_time mu_errand_delay(const mu_errand *errand, const mu_core *core);
 muster_status mu_errand_report(mu_errand *errand, mu_core *core, const char *facts,
                                mu_error *error);
 
-/* Puts the subject before a cause. */
+/* Puts the subject before a cause. That of MUSTER_TIMED_OUT goes on from it: "timed out after 5 s",
+ * "found no store". */
 void mu_errand_error(const mu_errand *errand, muster_status status, const char *cause,
                      mu_error *error);
 

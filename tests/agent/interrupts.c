@@ -79,7 +79,8 @@ static void an_interrupted_barrier_fails_for_all(void) {
     job_start(OPTIONS(.world_size = 3));
     task *other = start_meeting(1);
     assert_outcome(interrupt(meet, worker(0)), MUSTER_CANCELLED, "interrupted");
-    assert_outcome(task_finish(other), MUSTER_TIMED_OUT, "interrupted");
+    assert_outcome(task_finish(other), MUSTER_TIMED_OUT,
+                   "barrier \"meeting\" was interrupted on \"worker0\"");
 }
 
 static void an_interrupted_join_stops_the_agent(void) {
