@@ -81,8 +81,8 @@ typedef struct muster_survey_absentee {
 
 /* Something that waits for workers. */
 typedef struct muster_survey_wait {
-    const char *kind; /* "join", "barrier" or "shutdown" */
-    const char *name; /* a barrier's, or NULL */
+    const char *kind; /* "join", "barrier", "group" (one that is forming) or "shutdown" */
+    const char *name; /* a barrier's or a group's, or NULL */
     size_t arrived;
     const muster_survey_absentee *missing; /* by rank */
     size_t missing_count;

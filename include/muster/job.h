@@ -70,7 +70,8 @@ typedef struct muster_barrier_options {
 
 /* Blocks until all who take part have reached the barrier with this name and this set of workers.
  * A name may be used again. If one of them dies, leaves or times out, the barrier fails for all,
- * naming who was missing. In an elastic job "all" means those live at the time. Opens no pipe. */
+ * naming who was missing. In an elastic job "all" means those live at the time. Opens no pipe.
+ * Names that start with "muster." are reserved. */
 MUSTER_API muster_status muster_barrier(muster_agent *agent, const char *name,
                                         const muster_barrier_options *options);
 

@@ -59,6 +59,11 @@ size_t mu_name_measure(const char *kind, const char *name, mu_error *error) {
     return mu_name_check(kind, name, error) == MUSTER_OK && name ? strlen(name) : 0;
 }
 
+bool mu_name_is_reserved(const char *name, size_t size) {
+    size_t prefix = strlen(MU_RESERVED_PREFIX);
+    return size >= prefix && memcmp(name, MU_RESERVED_PREFIX, prefix) == 0;
+}
+
 void mu_name_copy(mu_name to, const char *from) {
     size_t size = strnlen(from, MUSTER_MAX_NAME);
     memcpy(to, from, size);

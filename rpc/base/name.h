@@ -14,6 +14,10 @@ muster_status mu_name_check(const char *kind, const char *name, mu_error *error)
 /* The same, giving the name's length, or 0. */
 size_t mu_name_measure(const char *kind, const char *name, mu_error *error);
 
+/* Functions and barriers with such names are the library's and its bindings'. */
+#define MU_RESERVED_PREFIX "muster."
+bool mu_name_is_reserved(const char *name, size_t size);
+
 /* Cuts a name that is too long. */
 void mu_name_copy(mu_name to, const char *from);
 

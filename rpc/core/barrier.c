@@ -13,6 +13,13 @@ static void on_end(mu_wait *wait, const mu_store_answer *answer) {
     mu_event_set(wait->core->host.agenda, &barrier->done);
 }
 
+static muster_status check_unreserved(const char *name, mu_error *error) {
+    if (!mu_name_is_reserved(name, strlen(name)))
+        return MUSTER_OK;
+    return mu_error_set(error, MUSTER_INVALID,
+                        "names that start with \"" MU_RESERVED_PREFIX "\" are reserved");
+}
+
 static muster_status check_workers(const mu_core *core, const char *const *workers, size_t count,
                                    mu_error *error) {
     if (!workers)
@@ -39,7 +46,8 @@ void mu_barrier_start(mu_barrier *barrier, mu_core *core, const char *name, cons
         mu_errand_start(&barrier->errand, core, "forming group", group, timeout);
     else
         mu_errand_start(&barrier->errand, core, "barrier", named ? name : NULL, timeout);
-    if (!named || mu_core_check_member(core, &error) != MUSTER_OK ||
+    if (!named || (!group && check_unreserved(name, &error) != MUSTER_OK) ||
+        mu_core_check_member(core, &error) != MUSTER_OK ||
         check_workers(core, workers, worker_count, &error) != MUSTER_OK) {
         on_end(&barrier->wait, &(mu_store_answer){.status = error.status, .text = error.text});
         return;

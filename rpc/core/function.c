@@ -5,12 +5,6 @@
 
 #include "rpc/core/references.h"
 
-#define RESERVED "muster."
-
-static bool is_reserved(const char *name, size_t size) {
-    return size >= strlen(RESERVED) && memcmp(name, RESERVED, strlen(RESERVED)) == 0;
-}
-
 static mu_function *function_of(mu_table_node *node) {
     return mu_container(node, mu_function, node);
 }
@@ -74,7 +68,7 @@ static void explain_absence(mu_core *core, const char *name, size_t size, mu_err
     mu_suggestion suggestion = {.wanted = wanted};
     for (mu_table_node *node = NULL; (node = mu_table_next(&core->functions, node));) {
         const char *candidate = function_of(node)->name;
-        if (!is_reserved(candidate, strlen(candidate)))
+        if (!mu_name_is_reserved(candidate, strlen(candidate)))
             mu_suggestion_offer(&suggestion, candidate);
     }
     if (suggestion.best)
@@ -87,9 +81,10 @@ static void explain_absence(mu_core *core, const char *name, size_t size, mu_err
 
 mu_function *mu_function_find(mu_core *core, const char *name, size_t size, bool outside,
                               mu_error *error) {
-    if (outside && is_reserved(name, size)) {
+    if (outside && mu_name_is_reserved(name, size)) {
         mu_error_set(error, MUSTER_DENIED,
-                     "functions whose names start with \"" RESERVED "\" are for the job alone");
+                     "functions whose names start with \"" MU_RESERVED_PREFIX
+                     "\" are for the job alone");
         return NULL;
     }
     mu_function *function = find(core, name, size);

@@ -117,6 +117,22 @@ static void take_join(draft *self) {
     }
 }
 
+/* A group forms through barriers that are named "muster.GROUP.NUMBER". */
+static void name_wait(draft *self, muster_survey_wait *wait, const char *barrier) {
+    size_t start = strlen(MU_RESERVED_PREFIX);
+    const char *end =
+        mu_name_is_reserved(barrier, strlen(barrier)) ? strrchr(barrier + start, '.') : NULL;
+    if (end) {
+        wait->kind = "group";
+        wait->name = copy_part(self, barrier + start, (size_t)(end - barrier) - start);
+    } else if (*barrier) {
+        wait->kind = "barrier";
+        wait->name = copy(self, barrier);
+    } else {
+        wait->kind = "shutdown";
+    }
+}
+
 static void take_meeting(draft *self, const muster_entry *entry, size_t live) {
     const char *lines = entry->value ? entry->value : "";
     size_t count = 0;
@@ -126,9 +142,8 @@ static void take_meeting(draft *self, const muster_entry *entry, size_t live) {
     if (!missing)
         return;
     muster_survey_wait *wait = &self->waits[self->survey.wait_count++];
-    *wait = (muster_survey_wait){.kind = *entry->key ? "barrier" : "shutdown",
-                                 .name = *entry->key ? copy(self, entry->key) : NULL,
-                                 .missing = missing};
+    *wait = (muster_survey_wait){.missing = missing};
+    name_wait(self, wait, entry->key);
     for (const char *line = lines, *end; (end = strchr(line, '\n')) && end > line; line = end + 1) {
         muster_survey_worker wanted = {.name = copy_part(self, line + 1, (size_t)(end - line - 1))};
         muster_survey_worker **found = bsearch(&(muster_survey_worker *){&wanted}, self->by_name,

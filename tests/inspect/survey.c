@@ -130,6 +130,26 @@ static void a_barrier_shows_who_holds_it_up(void) {
     stop_looking();
 }
 
+static muster_status form_group(muster_agent *agent) {
+    muster_group *group;
+    muster_status status = muster_group_new(agent, "model.0", NULL, &group);
+    muster_group_free(group);
+    return status;
+}
+
+static void a_forming_group_shows_by_its_own_name(void) {
+    job_start(OPTIONS(.world_size = 2));
+    assert_fails(muster_barrier(worker(0), "muster.model.0", NULL), MUSTER_INVALID, "reserved");
+    task *waiter = task_start(form_group, worker(0));
+    assert_eventually(look()->wait_count == 1);
+    assert_string_equal(survey->waits[0].kind, "group");
+    assert_string_equal(survey->waits[0].name, "model.0");
+    assert_string_equal(survey->waits[0].missing[0].name, "worker1");
+    assert_ok(form_group(worker(1)));
+    assert_outcome(task_finish(waiter), MUSTER_OK);
+    stop_looking();
+}
+
 static void shutdown_waits_for_an_inspectors_call(void) {
     job_start(OPTIONS(.world_size = 2));
     task *server = task_start(muster_shutdown, worker(0));
@@ -259,7 +279,7 @@ SUITE(ROLE(onlooker), ROLE(last_caller),
       PIPE_TEST(a_survey_shows_pipes_and_calls_in_progress),
       TEST(looking_leaves_no_trace_and_does_not_delay_the_end),
       TEST(a_worker_with_no_free_handler_still_reports), TEST(a_barrier_shows_who_holds_it_up),
-      TEST(shutdown_waits_for_an_inspectors_call),
+      TEST(a_forming_group_shows_by_its_own_name), TEST(shutdown_waits_for_an_inspectors_call),
       TEST(a_server_that_waits_in_shutdown_can_be_called_while_others_work),
       PIPE_TEST(shutdown_waits_until_an_inspector_has_read_its_reply),
       TEST(an_inspector_dials_again_when_its_pipe_is_evicted),
