@@ -7,6 +7,10 @@
 
 #include <muster/error.h>
 
+#include "text.h"
+
+#define OPTION "option "
+
 int mu_complain(int status, const char *format, ...) {
     char text[2048];
     va_list arguments;
@@ -17,10 +21,22 @@ int mu_complain(int status, const char *format, ...) {
     return status;
 }
 
+/* The library starts its refusal of a value with the option's name. These two come from flags. */
+static bool blames_flag(const char *message) {
+    return strstr(message, OPTION "store: ") == message ||
+           strstr(message, OPTION "job: ") == message;
+}
+
 int mu_complain_of_library(void) {
     const muster_error *error = muster_last_error();
-    return mu_complain(error->status == MUSTER_INVALID ? MU_EXIT_USAGE : EXIT_FAILURE, "%s",
-                       error->message);
+    int status = error->status == MUSTER_INVALID ? MU_EXIT_USAGE : EXIT_FAILURE;
+    char *text = mu_text_escape(error->message, strlen(error->message), false);
+    if (blames_flag(text))
+        mu_complain(status, "--%s", text + strlen(OPTION));
+    else
+        mu_complain(status, "%s", text);
+    free(text);
+    return status;
 }
 
 void mu_command_refuse(const mu_command *command, const char *format, ...) {

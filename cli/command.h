@@ -32,7 +32,7 @@ _Noreturn void mu_command_refuse(const mu_command *command, const char *format, 
 /* Prints "muster: ..." on standard error, and returns `status`. */
 int mu_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Complains of the library's last error, and returns the exit status that fits it. */
+/* Complains of the library's last error, escaped, and returns the exit status that fits it. */
 int mu_complain_of_library(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "allocate.h"
 #include "command.h"
 
 size_t mu_text_decode(const char *text, size_t size, uint32_t *point) {
@@ -32,6 +33,26 @@ bool mu_text_is_name(const char *text, size_t limit) {
             return false;
     }
     return size && size <= limit;
+}
+
+bool mu_text_steers_terminal(uint32_t point) {
+    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+char *mu_text_escape(const char *text, size_t size, bool keep_layout) {
+    char *escaped = mu_or_exit(malloc(4 * size + 1));
+    char *end = escaped;
+    for (size_t i = 0, length; i < size; i += length ? length : 1) {
+        uint32_t point = 0;
+        length = mu_text_decode(text + i, size - i, &point);
+        if (mu_text_steers_terminal(point) && !(keep_layout && (point == '\n' || point == '\t')))
+            length = 0;
+        end = length ? mempcpy(end, text + i, length)
+                     : end + snprintf(end, 5, "\\x%02x", (unsigned char)text[i]);
+    }
+    *end = '\0';
+    return escaped;
 }
 
 int mu_text_finish(int status) {

@@ -12,6 +12,13 @@ size_t mu_text_decode(const char *text, size_t size, uint32_t *point);
 /* The library's rule for names: 1 to `limit` bytes of UTF-8, with no spaces or controls. */
 bool mu_text_is_name(const char *text, size_t limit);
 
+/* Controls, and what turns the rest of a line around. */
+bool mu_text_steers_terminal(uint32_t point);
+
+/* A copy, to be freed, in which each byte that a terminal would not simply show is spelled \xNN.
+ * With `keep_layout`, newlines and tabs stay. */
+char *mu_text_escape(const char *text, size_t size, bool keep_layout);
+
 /* Flushes standard output. Returns `status`, unless that fails. */
 int mu_text_finish(int status);
 

@@ -71,7 +71,7 @@ static int call(const mu_target *target, muster_inspector *inspector, char **ope
     muster_message *reply;
     muster_inspector_call(inspector, operands[0], operands[1], message,
                           &(muster_call_options){.timeout = target->timeout}, &reply);
-    int status = reply ? EXIT_SUCCESS : mu_text_complain_of_library();
+    int status = reply ? EXIT_SUCCESS : mu_complain_of_library();
     if (target->json)
         print_json(reply);
     else if (reply)

@@ -129,14 +129,14 @@ int mu_target_connect(const mu_target *target, muster_inspector **inspector) {
     muster_local_job *jobs;
     size_t count;
     if (muster_local_jobs(&jobs, &count) != MUSTER_OK)
-        return mu_text_complain_of_library();
+        return mu_complain_of_library();
     raise_descriptor_limit();
     int status = choose(&options, jobs, count);
     muster_options given = options; /* less the variables, so that an error names its source */
     given.store = options.store == store ? NULL : options.store;
     given.job = options.job == job ? NULL : options.job;
     if (!status && !(*inspector = muster_inspector_connect(&given))) {
-        status = mu_text_complain_of_library();
+        status = mu_complain_of_library();
         if (!options.job && count && muster_last_error()->status == MUSTER_NO_WORKER) {
             mu_complain(0, "give its name with --job; those on this host are:");
             list_jobs(jobs, count);
@@ -150,7 +150,7 @@ int mu_target_survey(const mu_target *target, muster_survey **survey) {
     muster_inspector *inspector = NULL;
     int status = mu_target_connect(target, &inspector);
     if (!status && muster_inspector_survey(inspector, target->timeout, survey) != MUSTER_OK)
-        status = mu_text_complain_of_library();
+        status = mu_complain_of_library();
     muster_inspector_free(inspector);
     return status;
 }

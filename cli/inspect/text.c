@@ -5,32 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <muster/error.h>
-
 #include "cli/command.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
-
-/* Controls, and what turns the rest of a line around. */
-static bool steers_terminal(uint32_t point) {
-    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-}
-
-char *mu_text_escape(const char *text, size_t size, bool keep_layout) {
-    char *escaped = mu_or_exit(malloc(4 * size + 1));
-    char *end = escaped;
-    for (size_t i = 0, length; i < size; i += length ? length : 1) {
-        uint32_t point = 0;
-        length = mu_text_decode(text + i, size - i, &point);
-        if (steers_terminal(point) && !(keep_layout && (point == '\n' || point == '\t')))
-            length = 0;
-        end = length ? mempcpy(end, text + i, length)
-                     : end + snprintf(end, 5, "\\x%02x", (unsigned char)text[i]);
-    }
-    *end = '\0';
-    return escaped;
-}
 
 __attribute__((format(printf, 1, 0))) static char *format_line(const char *format,
                                                                va_list arguments) {
@@ -60,12 +37,6 @@ int mu_text_complain(int status, const char *format, ...) {
     mu_complain(status, "%s", line);
     free(line);
     return status;
-}
-
-int mu_text_complain_of_library(void) {
-    const muster_error *error = muster_last_error();
-    return mu_text_complain(error->status == MUSTER_INVALID ? MU_EXIT_USAGE : EXIT_FAILURE, "%s",
-                            error->message);
 }
 
 bool mu_text_is_valid(const char *text, size_t size) {
@@ -106,7 +77,7 @@ void mu_json_print(cJSON *json) {
     for (size_t i = 0, size = strlen(text), length; i < size; i += length ? length : 1) {
         uint32_t point = 0;
         length = mu_text_decode(text + i, size - i, &point);
-        if (steers_terminal(point))
+        if (mu_text_steers_terminal(point))
             printf("\\u%04x", (unsigned)point);
         else
             fwrite(text + i, 1, length, stdout);

@@ -10,16 +10,9 @@
 #include "cli/allocate.h"
 #include "cli/text.h"
 
-/* A copy, to be freed, in which each byte that a terminal would not simply show is spelled \xNN.
- * With `keep_layout`, newlines and tabs stay. */
-char *mu_text_escape(const char *text, size_t size, bool keep_layout);
-
 /* As printf() and mu_complain(), with all but the format's own last newline escaped. */
 void mu_text_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int mu_text_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* As mu_complain_of_library(). */
-int mu_text_complain_of_library(void);
 
 /* Whether it is UTF-8 with no zero byte. */
 bool mu_text_is_valid(const char *text, size_t size);

@@ -81,8 +81,10 @@ static void on_session_log(muster_log_level level, const char *line, void *conte
 }
 
 muster_store *mu_hosting_connect(mu_hosting *hosting, const mu_order *order, const char *job) {
-    muster_options options = {
-        .store = order->store, .job = job, .log_callback = on_session_log, .log_context = hosting};
+    muster_options options = {.store = mu_order_store_option(order, order->store),
+                              .job = job,
+                              .log_callback = on_session_log,
+                              .log_context = hosting};
     if (!order->meets_under_outer)
         return muster_store_connect(&options);
     muster_store *store = muster_launcher_meet(&options);

@@ -34,7 +34,7 @@ static int meet_others(launch *self, int *first_rank) {
     /* A store that rank 0 hosts is not there to be asked. */
     if (order->world_size || hosting->by_rank_zero)
         return 0;
-    int status = mu_lease_take(&self->lease, order, hosting->url);
+    int status = mu_lease_take(&self->lease, order, mu_order_store_option(order, hosting->url));
     *first_rank = self->lease.first;
     return status;
 }

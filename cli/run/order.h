@@ -33,6 +33,7 @@ typedef struct mu_order {
 
     const char *job;
     const char *store;      /* NULL for one on loopback, or for the outer launcher's way */
+    bool store_by_variable; /* MUSTER_STORE gave it */
     bool meets_under_outer; /* the outer launcher brings the hosts to a store */
     double join_timeout;    /* for the other hosts to come */
 
@@ -49,6 +50,11 @@ typedef struct mu_order {
 
 static inline bool mu_order_spans_hosts(const mu_order *order) {
     return order->demand.host_count > 1;
+}
+
+/* `url` for the library's options: NULL if it is MUSTER_STORE, so that an error names that. */
+static inline const char *mu_order_store_option(const mu_order *order, const char *url) {
+    return order->store_by_variable && url == order->store ? NULL : url;
 }
 
 /* Otherwise workers are named by rank, which an elastic job settles late. */

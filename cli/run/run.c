@@ -103,8 +103,10 @@ static int settle(mu_order *order, bool elastic, surroundings *around) {
     mu_refusal refusal;
     if (!mu_place(&order->demand, &order->placement, &refusal))
         return mu_complain(MU_EXIT_USAGE, "%s", refusal.text);
-    if (!order->store)
+    if (!order->store) {
         order->store = mu_variable("MUSTER_STORE", around->store, sizeof around->store);
+        order->store_by_variable = order->store != NULL;
+    }
     if (!order->job)
         order->job = mu_variable("MUSTER_JOB", around->job, sizeof around->job);
     settle_size(order, elastic);
