@@ -56,6 +56,9 @@ MUSTER_API const char *muster_request_caller(const muster_request *request);
 MUSTER_API const char *muster_request_function(const muster_request *request);
 MUSTER_API muster_agent *muster_request_agent(const muster_request *request);
 
+/* The incarnation that made the call, as in muster_worker, even if another has taken the name. */
+MUSTER_API uint64_t muster_request_caller_incarnation(const muster_request *request);
+
 /* Whether the request came through a front door, this worker's or another's, and so from someone
  * who need not hold the job's token. Its caller is then the worker whose door it was. Also true for
  * an inspector's call, whose caller is named "muster.visitor." and a number. */

@@ -74,10 +74,10 @@ static void finish(plan *self) {
 
 /* The library has each kind of call twice: to a worker, and to the owner of an object. */
 #define SEND(self, to_worker, to_owner, result)                                                    \
-    ((self).reference ? to_owner((self).reference, (self).function, &(self).outgoing.message,          \
-                               &(self).options, result)                                            \
-                    : to_worker((self).wait.agent, (self).worker, (self).function,                 \
-                                &(self).outgoing.message, &(self).options, result))
+    ((self).reference ? to_owner((self).reference, (self).function, &(self).outgoing.message,      \
+                                 &(self).options, result)                                          \
+                      : to_worker((self).wait.agent, (self).worker, (self).function,               \
+                                  &(self).outgoing.message, &(self).options, result))
 
 static PyObject *take_result(py_core *core, muster_message *result, bool raw) {
     if (!result->tensor_count) {

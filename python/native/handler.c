@@ -4,7 +4,7 @@
 /* The request that a thread is serving. Most never need a Python object. */
 typedef struct service {
     py_debt debt;
-    PyObject *object;  /* or NULL */
+    PyObject *object;    /* or NULL */
     py_request *request; /* or NULL; then the debt is its */
 } service;
 
@@ -69,7 +69,8 @@ static PyObject *run(service *self, PyObject *function) {
     if (object && !(self->object = py_object_value(object)))
         return NULL;
     if (self->debt.raw)
-        return request_of(self) ? PyObject_CallFunctionObjArgs(function, self->request, NULL) : NULL;
+        return request_of(self) ? PyObject_CallFunctionObjArgs(function, self->request, NULL)
+                                : NULL;
     PyObject *content = read_content(&self->debt);
     PyObject *result = content ? apply(self, function, content) : NULL;
     Py_XDECREF(content);

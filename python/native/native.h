@@ -29,9 +29,11 @@
 #define PY_INTERNAL_TYPE (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION)
 
 /* Pickles go only to functions with reserved names, which the front door does not reach and C
- * workers do not serve. So a reply that is unpickled was pickled by a member. */
-#define PY_FUNCTION_PREFIX "muster.py." /* before the name of a registered function */
-#define PY_APPLY "muster.python"        /* runs the callable that it is sent */
+ * workers do not serve. So a reply that is unpickled was pickled by a member.
+ *
+ * The names hold the version of what is pickled, so that another is refused before it is loaded. */
+#define PY_APPLY "muster.py.v1"            /* runs the callable that it is sent */
+#define PY_FUNCTION_PREFIX "muster.py.v1." /* before the name of a registered function */
 
 typedef struct py_core py_core;
 
@@ -259,6 +261,7 @@ typedef struct py_request {
     PyObject head;
     py_debt debt; /* its request is NULL once answered */
     PyObject *caller, *body, *tensors, *object;
+    unsigned long long caller_incarnation;
     PyObject *address; /* once deferred */
     PyObject *on_cancel;
     bool from_outside, cancelled;

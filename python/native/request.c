@@ -30,6 +30,7 @@ py_request *py_request_new(const py_debt *debt, PyObject *object) {
         return NULL;
     self->object = Py_NewRef(object ? object : Py_None);
     self->from_outside = muster_request_from_outside(debt->request);
+    self->caller_incarnation = muster_request_caller_incarnation(debt->request);
     self->caller = PyUnicode_FromString(muster_request_caller(debt->request));
     if (!self->caller || !read_message(self, debt)) {
         Py_DECREF((PyObject *)self);
@@ -169,6 +170,8 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {
     {"caller", T_OBJECT, offsetof(py_request, caller), READONLY, "The calling worker's name."},
+    {"caller_incarnation", T_ULONGLONG, offsetof(py_request, caller_incarnation), READONLY,
+     "The incarnation that made the call, as in Worker."},
     {"from_outside", T_BOOL, offsetof(py_request, from_outside), READONLY,
      "Whether it came through a front door, or from an inspector."},
     {"body", T_OBJECT, offsetof(py_request, body), READONLY, "For a handler, the message's body."},

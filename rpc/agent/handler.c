@@ -29,6 +29,10 @@ const char *muster_request_caller(const muster_request *request) {
     return request->peer->name;
 }
 
+uint64_t muster_request_caller_incarnation(const muster_request *request) {
+    return request->incarnation;
+}
+
 const char *muster_request_function(const muster_request *request) {
     return request->function->name;
 }

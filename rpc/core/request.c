@@ -240,6 +240,7 @@ mu_request *mu_request_begin(mu_peer *peer, const mu_frame *frame, const mu_desc
                             .peer = peer,
                             .memory = memory,
                             .id = frame->id,
+                            .incarnation = peer->incarnation,
                             .flags = frame->flags,
                             .credit = cost,
                             .deadline = mu_time_add(mu_core_now(core), descriptor->timeout),

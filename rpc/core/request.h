@@ -32,6 +32,7 @@ struct muster_request {
 
     mu_request_stage stage;
     uint64_t id;
+    uint64_t incarnation; /* the caller's; the peer may move on to another */
     unsigned flags;
     uint64_t credit; /* not yet returned */
     mu_time deadline;

@@ -131,6 +131,27 @@ static void a_replacement_takes_a_dead_workers_place_in_a_job_of_fixed_size(void
     job_run(meet, MUSTER_OK, NULL);
 }
 
+static void caller_of_park(void) {
+    call(role_join(), "worker0", "park", "");
+}
+
+static void a_request_keeps_its_callers_incarnation_when_that_is_replaced(void) {
+    child victim = child_start_job(OPTIONS(.world_size = 2), "caller_of_park");
+    muster_request *orphan = parked_request(0);
+    uint64_t first = incarnation_of("worker1");
+    child_kill(victim);
+    latch_wait(&cancelled, 1);
+
+    muster_future *future = start_call(admit(NULL), "worker0", "park", "");
+    muster_request *fresh = parked_request(1);
+    assert_int_equal(muster_request_caller_incarnation(fresh), incarnation_of("worker1"));
+    assert_int_not_equal(muster_request_caller_incarnation(fresh), first);
+    assert_int_equal(muster_request_caller_incarnation(orphan), first);
+    assert_ok(muster_reply(orphan, NULL));
+    assert_ok(muster_reply(fresh, TEXT("done")));
+    assert_string_equal(await_text(future), "done");
+}
+
 static void a_full_job_refuses_one_more(void) {
     job_start(OPTIONS(.world_size = 2));
     job_options.name = "extra";
@@ -138,10 +159,11 @@ static void a_full_job_refuses_one_more(void) {
     job_remove(2);
 }
 
-SUITE(TEST(an_elastic_join_waits_for_nobody_and_takes_the_lowest_free_rank),
+SUITE(ROLE(caller_of_park), TEST(an_elastic_join_waits_for_nobody_and_takes_the_lowest_free_rank),
       TEST(waiting_for_a_name_ends_when_it_joins),
       TEST(an_elastic_barrier_stops_waiting_for_one_that_leaves),
       TEST(a_watcher_hears_who_is_there_and_then_each_change_in_order),
       PIPE_TEST(calls_reach_a_worker_that_left_and_returned_under_its_name),
       PIPE_TEST(a_replacement_takes_a_dead_workers_place_in_a_job_of_fixed_size),
+      PIPE_TEST(a_request_keeps_its_callers_incarnation_when_that_is_replaced),
       TEST(a_full_job_refuses_one_more))

@@ -67,6 +67,10 @@ def until_cancelled(name):
     set_event(name)
 
 
+def incarnation_of_caller():
+    return muster.current_request().caller_incarnation
+
+
 def about_request():
     request = muster.current_request()
     return request.caller, request.from_outside, request.time_left(), request.cancelled()

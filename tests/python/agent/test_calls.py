@@ -52,7 +52,7 @@ def test_bad_registrations_are_refused(agent):
     with pytest.raises(muster.ConflictError, match='"add" is registered already'):
         agent.function(len, name="add")
     with pytest.raises(muster.InvalidError, match="reserved"):
-        agent.handler(len, name="muster.py.evil")
+        agent.handler(len, name="muster.py.v1.evil")
     with pytest.raises(muster.InvalidError, match="serial"):
         agent.function(serial=True)(coroutine)
     with pytest.raises(TypeError, match="name="):
@@ -96,6 +96,7 @@ def test_calls_nest_deeper_than_there_are_handler_threads(agent):
 def test_a_handler_knows_its_request(agent):
     caller, outside, left, cancelled = agent.call("a", served.about_request, timeout=1000)
     assert (caller, outside, cancelled) == ("me", False, False) and 0 < left < 1001
+    assert agent.call("a", served.incarnation_of_caller) == agent.worker("me").incarnation
     assert muster.current_request() is None
 
 

@@ -9,7 +9,7 @@ import muster
 import served
 from workers import PATIENCE
 
-PICKLED_FUNCTIONS = ["muster.python", "muster.py.add", "add"]
+PICKLED_FUNCTIONS = ["muster.py.v1", "muster.py.v1.add", "add"]
 
 
 def trap(path):
