@@ -24,8 +24,11 @@ specimens(job SOURCES ../support/check.c ../support/latch.c ../support/task.c
           LIBRARIES muster_internal)
 target_link_options(specimens_job PRIVATE LINKER:--wrap=mu_descriptor_decode
                                           LINKER:--wrap=muster_store_set_ephemeral)
+add_executable(store_watcher watcher.c)
+target_link_libraries(store_watcher PRIVATE muster)
+add_dependencies(compatibility_programs store_watcher)
 
-set(guards exports layers abi variables commands schemas labels wire store job)
+set(guards exports layers abi variables commands schemas labels wire store job launchers)
 set(modules "")
 foreach(module grpc redis)
   if(TARGET muster_${module})
@@ -41,7 +44,13 @@ set(extension "")
 if(MUSTER_WITH_PYTHON)
   set(extension $<TARGET_FILE:muster_python>)
   add_dependencies(compatibility_programs muster_python)
-  list(APPEND guards python)
+  list(APPEND guards python pickles json) # pickles must make the first agent
+endif()
+set(bench "")
+if(MUSTER_BUILD_EXAMPLES)
+  set(bench $<TARGET_FILE:muster-bench>)
+  add_dependencies(compatibility_programs muster-bench)
+  list(APPEND guards bench)
 endif()
 
 set(description ${CMAKE_CURRENT_BINARY_DIR}/build.ini)
@@ -52,6 +61,7 @@ library = $<TARGET_FILE:muster>
 modules = ${modules}
 extension = ${extension}
 command = $<TARGET_FILE:muster_cli>
+bench = ${bench}
 specimens = $<TARGET_FILE_DIR:specimens_wire>
 protoc = ${PROTOC_C}
 ")

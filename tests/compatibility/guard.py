@@ -7,9 +7,12 @@ from pathlib import Path
 
 import abi
 import exports
+import launchers
 import layers
 import names
+import outputs
 import package
+import pickles
 import schemas
 from build import ROOT, Build, NotApplicable, output
 
@@ -29,6 +32,10 @@ READERS = {
     "abi": abi.facts,
     "variables": names.variables,
     "commands": names.commands,
+    "json": outputs.command_keys,
+    "bench": outputs.bench,
+    "launchers": launchers.facts,
+    "pickles": pickles.facts,
     "labels": names.labels,
     "python": package.facts,
     "schemas": schemas.facts,

@@ -1,10 +1,8 @@
 """The Python package's public names, with their signatures but without their annotations."""
 import ast
 import dis
-import importlib
 import inspect
 import re
-import sys
 import types
 
 from build import ROOT
@@ -99,12 +97,10 @@ def module_facts(module, native):
 
 
 def facts(build):
-    sys.path.insert(0, str(build.path("extension").parents[1]))
-    sys.modules["torch"] = None  # The facts must not depend on whether it is installed.
     native = native_signatures()
     found = {}
     for name in "muster", "muster.rpc":
-        found.update(module_facts(importlib.import_module(name), native))
+        found.update(module_facts(build.package(name), native))
     options = re.findall(r"^    FIELD\((\w+),", (ROOT / "python/native/options.c").read_text(),
                          re.MULTILINE)
     return found | {f"muster.Agent takes {name}": "" for name in sorted(options)}
