@@ -15,12 +15,13 @@ from ._failure import RemoteError, RemoteTraceback
 from ._future import Future
 from ._group import Group
 from ._message import Message
-from ._native import Request, Tensor, Worker, version
+from ._native import Request, Tensor, Worker
+from ._native import version as _version
 from ._reference import Reference
 from ._serving import current_request
 from ._store import Store, Watch
 
-__version__ = version
+__version__ = _version
 
 __all__ = [
     "Agent", "Future", "Group", "Message", "Reference", "Request", "Store", "Tensor", "Watch",

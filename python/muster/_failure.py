@@ -19,9 +19,9 @@ class RemoteError(RuntimeError):
 class RemoteTraceback(Exception):
     """The `__cause__` of an exception that was raised on another worker, which is `worker`."""
 
-    def __init__(self, worker: str, hops: list[str], omitted: int) -> None:
-        super().__init__(worker, hops, omitted)
-        self.worker = worker
+    def __init__(self, _worker: str, hops: list[str], omitted: int) -> None:
+        super().__init__(_worker, hops, omitted)
+        self.worker = _worker
         self._hops = hops
         self._omitted = omitted
 
