@@ -32,7 +32,7 @@ typedef struct mu_arrival {
     mu_request *request; /* or */
     mu_call *call;
     mu_span *destination; /* NULL to drop the bytes */
-    uint64_t left;
+    uint64_t size, left;  /* of the payload */
 } mu_arrival;
 
 typedef struct mu_reader {

@@ -40,7 +40,7 @@ static muster_status on_message(mu_pipe *pipe, const mu_frame *frame, mu_error *
     if (mu_descriptor_decode(&descriptor, frame, error) != MUSTER_OK)
         return error->status;
 
-    mu_arrival arrival = {.left = descriptor.payload_size};
+    mu_arrival arrival = {.size = descriptor.payload_size, .left = descriptor.payload_size};
     if (reply) {
         arrival.call =
             mu_call_reply_begin(pipe->peer, frame->id, &descriptor, &arrival.destination);
@@ -181,6 +181,7 @@ static muster_status read_once(mu_pipe *pipe, unsigned char *buffer, bool *drain
     }
     vectors[count++] = (struct iovec){buffer, buffered};
 
+    pipe->link->reading_bulk = stream && stream->size >= MU_BULK_SIZE;
     ssize_t result = pipe->link->ops->read(pipe->link, vectors, count);
     if (result < 0) {
         mu_pipe_link_error(pipe->link, result, error);

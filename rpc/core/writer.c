@@ -217,6 +217,9 @@ static void write_once(mu_pipe *pipe) {
         vectors[count++] = (struct iovec){end, end_size};
     }
 
+    mu_departing *departing = &writer->streams[writer->fragment_stream];
+    pipe->link->writing_bulk =
+        fragment && departing->message && departing->message->streamed_size >= MU_BULK_SIZE;
     ssize_t result = pipe->link->ops->write(pipe->link, vectors + first, count - first);
     if (result < 0) {
         /* The other end may have sent replies or a farewell before it closed, so the reader has the
@@ -236,7 +239,6 @@ static void write_once(mu_pipe *pipe) {
     staged = size < staged ? size : staged;
     writer->start += staged;
     writer->fragment_left -= size - staged;
-    mu_departing *departing = &writer->streams[writer->fragment_stream];
     if (departing->message)
         mu_span_skip(&departing->unsent, size - staged);
 }

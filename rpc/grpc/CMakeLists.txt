@@ -17,7 +17,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 muster_module(grpc ${sources} ../base/agenda.c ../base/error.c ../base/log.c ../base/parse.c
-              ../base/url.c ../transport/address.c)
+              ../base/url.c ../transport/address.c ../transport/copy.c)
 target_include_directories(muster_grpc PRIVATE ${LIBUV_INCLUDE_DIRS})
 target_include_directories(muster_grpc SYSTEM PRIVATE ${MUSTER_GRPC_INCLUDE_DIR})
 target_link_libraries(muster_grpc PRIVATE ${MUSTER_GRPC_LIBRARY} ${MUSTER_GPR_LIBRARY} OpenSSL::SSL

@@ -12,20 +12,28 @@
 enum {
     LENGTH_SIZE = sizeof(uint32_t),
     FIRST_LINE_BYTES = MU_RING_LINE - LENGTH_SIZE,
-    CAPACITY = MU_RING_SIZE - MU_RING_LINE, /* the line of the next length is never in use */
     PREFETCHED = 4 * MU_RING_LINE,
     SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL,
 };
 
-/* The pages are reserved now, so that touching them later cannot raise SIGBUS. */
-static int make_memory(off_t size) {
+static size_t memory_size(uint32_t size) {
+    return sizeof(mu_ring_memory) + size;
+}
+
+/* Trying would raise SIGXFSZ. */
+static bool fits_file_limit(size_t size) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(mu_ring_memory))
-        return -EFBIG; /* trying would raise SIGXFSZ */
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size;
+}
+
+/* The pages are reserved now, so that touching them later cannot raise SIGBUS. */
+static int make_memory(size_t size) {
+    if (!fits_file_limit(size))
+        return -EFBIG;
     int descriptor = memfd_create("muster-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (descriptor < 0)
         return -errno;
-    if (fallocate(descriptor, 0, 0, size) == 0 && fcntl(descriptor, F_ADD_SEALS, SEALS) == 0)
+    if (fallocate(descriptor, 0, 0, (off_t)size) == 0 && fcntl(descriptor, F_ADD_SEALS, SEALS) == 0)
         return descriptor;
     int number = errno;
     close(descriptor);
@@ -33,6 +41,8 @@ static int make_memory(off_t size) {
 }
 
 int mu_ring_probe(void) {
+    if (!fits_file_limit(memory_size(MU_RING_SMALL)))
+        return EFBIG;
     int descriptor = make_memory(1);
     if (descriptor < 0)
         return -descriptor;
@@ -40,21 +50,21 @@ int mu_ring_probe(void) {
     return 0;
 }
 
-static bool map_memory(mu_ring *ring, int descriptor) {
-    void *memory = mmap(NULL, sizeof(mu_ring_memory), PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_POPULATE, descriptor, 0);
+static bool map_memory(mu_ring *ring, int descriptor, uint32_t size) {
+    void *memory = mmap(NULL, memory_size(size), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                        descriptor, 0);
     if (memory == MAP_FAILED)
         return false;
-    madvise(memory, sizeof(mu_ring_memory), MADV_DONTFORK); /* a child would keep it allocated */
-    *ring = (mu_ring){.memory = memory};
+    madvise(memory, memory_size(size), MADV_DONTFORK); /* a child would keep it allocated */
+    *ring = (mu_ring){.memory = memory, .size = size};
     return true;
 }
 
-int mu_ring_make(mu_ring *ring) {
-    int descriptor = make_memory(sizeof(mu_ring_memory));
+int mu_ring_make(mu_ring *ring, uint32_t size) {
+    int descriptor = make_memory(memory_size(size));
     if (descriptor < 0)
         return -1;
-    if (!map_memory(ring, descriptor)) {
+    if (!map_memory(ring, descriptor, size)) {
         close(descriptor);
         return -1;
     }
@@ -65,22 +75,30 @@ int mu_ring_make(mu_ring *ring) {
 bool mu_ring_map(mu_ring *ring, int descriptor) {
     int seals = fcntl(descriptor, F_GET_SEALS); /* first, so that the size seen is final */
     struct stat status;
-    return seals >= 0 && (seals & SEALS) == SEALS && fstat(descriptor, &status) == 0 &&
-           status.st_size == sizeof(mu_ring_memory) && map_memory(ring, descriptor);
+    if (seals < 0 || (seals & SEALS) != SEALS || fstat(descriptor, &status) != 0)
+        return false;
+    off_t size = status.st_size - (off_t)sizeof(mu_ring_memory);
+    return (size == MU_RING_SMALL || size == MU_RING_LARGE) &&
+           map_memory(ring, descriptor, (uint32_t)size);
 }
 
 void mu_ring_unmap(mu_ring *ring) {
     if (ring->memory)
-        munmap(ring->memory, sizeof(mu_ring_memory));
+        munmap(ring->memory, memory_size(ring->size));
     ring->memory = NULL;
 }
 
+/* Both sizes are powers of two. */
+static uint32_t offset_of(const mu_ring *ring, uint32_t position) {
+    return position & (ring->size - 1);
+}
+
 static _Atomic uint32_t *length_at(const mu_ring *ring, uint32_t position) {
-    return &ring->memory->words[position % MU_RING_SIZE / LENGTH_SIZE];
+    return &ring->memory->words[offset_of(ring, position) / LENGTH_SIZE];
 }
 
 static unsigned char *bytes_at(const mu_ring *ring, uint32_t position) {
-    return (unsigned char *)ring->memory + position % MU_RING_SIZE;
+    return (unsigned char *)ring->memory + sizeof(mu_ring_memory) + offset_of(ring, position);
 }
 
 static uint32_t round_to_line(uint32_t position) {
@@ -88,8 +106,9 @@ static uint32_t round_to_line(uint32_t position) {
 }
 
 /* A record never wraps around the end. */
-static size_t longest_record_at(uint32_t position) {
-    return mu_size_min(MU_RING_MAX_RECORD, MU_RING_SIZE - position % MU_RING_SIZE) - LENGTH_SIZE;
+static size_t longest_record(const mu_ring *ring) {
+    return mu_size_min(MU_RING_MAX_RECORD, ring->size - offset_of(ring, ring->position)) -
+           LENGTH_SIZE;
 }
 
 /* Whoever lowers the flag rings, so a sleeper is rung once. */
@@ -97,8 +116,9 @@ static bool take_flag(_Atomic uint32_t *flag) {
     return atomic_load(flag) && atomic_exchange(flag, 0);
 }
 
+/* The line of the next length is never in use. */
 static uint32_t known_room(const mu_ring *ring) {
-    return CAPACITY - (ring->position - ring->cursor);
+    return ring->size - MU_RING_LINE - (ring->position - ring->cursor);
 }
 
 /* A cursor stays on a line, never goes back and never passes the writer. */
@@ -116,7 +136,7 @@ bool mu_ring_has_room(const mu_ring *ring) {
 
 ssize_t mu_ring_put(mu_ring *ring, mu_vectors *from, bool *bell) {
     uint32_t start = ring->position;
-    size_t length = mu_size_min(from->left, longest_record_at(start));
+    size_t length = mu_size_min(from->left, longest_record(ring));
     if (LENGTH_SIZE + length > known_room(ring)) {
         if (!refresh_cursor(ring))
             return -EPROTO;
@@ -160,7 +180,7 @@ ssize_t mu_ring_get(mu_ring *ring, mu_vectors *to, bool *bell) {
         uint32_t length = atomic_load(length_at(ring, ring->position));
         if (!length)
             return 0;
-        if (length > longest_record_at(ring->position))
+        if (length > longest_record(ring))
             return -EPROTO;
         ring->left = length;
         ring->position += LENGTH_SIZE;

@@ -14,21 +14,25 @@
 
 enum {
     MU_RING_LINE = 64,
-    MU_RING_SIZE = 512 * 1024,
+    MU_RING_SMALL = 512 * 1024,
+    /* For bulk. By the time the writer comes round to a line again, it has left the reader's own
+     * cache, from which it would be slow to take back. */
+    MU_RING_LARGE = 2048 * 1024,
     MU_RING_MAX_RECORD = 64 * 1024, /* with its length; small, so that both ends copy at once */
 };
 
 /* Processors fetch lines in pairs, so each word that one end writes has two lines to itself. */
 typedef struct mu_ring_memory {
-    _Atomic uint32_t words[MU_RING_SIZE / sizeof(uint32_t)]; /* records: a length, then bytes */
-    alignas(2 * MU_RING_LINE) _Atomic uint32_t cursor;       /* the reader is done up to here */
+    alignas(2 * MU_RING_LINE) _Atomic uint32_t cursor; /* the reader is done up to here */
     alignas(2 * MU_RING_LINE) _Atomic uint32_t reader_asleep;
     alignas(2 * MU_RING_LINE) _Atomic uint32_t writer_waiting;
+    alignas(2 * MU_RING_LINE) _Atomic uint32_t words[]; /* records: a length, then bytes */
 } mu_ring_memory;
 
 /* Positions count bytes since the ring was made, modulo 2^32. */
 typedef struct mu_ring {
     mu_ring_memory *memory; /* NULL while there is no ring */
+    uint32_t size;          /* of its records: MU_RING_SMALL or MU_RING_LARGE */
     uint32_t position;
     uint32_t cursor; /* as the writer last saw it, or the reader last published it */
     uint32_t left;   /* of the record that the reader is in */
@@ -38,7 +42,7 @@ typedef struct mu_ring {
 int mu_ring_probe(void);
 
 /* Makes the writer's end. Returns a descriptor for the caller to pass on and close, or -1. */
-int mu_ring_make(mu_ring *ring);
+int mu_ring_make(mu_ring *ring, uint32_t size);
 
 /* Makes the reader's end, unless the memory is of the wrong size or could shrink. */
 bool mu_ring_map(mu_ring *ring, int descriptor);

@@ -50,8 +50,9 @@ typedef struct mu_shm_transport {
 typedef struct mu_shm_outgoing {
     mu_shm_state state;
     mu_ring ring;
-    bool blocked; /* on_writable is owed */
-    bool used;    /* since the last sweep */
+    bool blocked;  /* on_writable is owed */
+    bool used;     /* since the last sweep */
+    bool for_bulk; /* the ring is large, or a large one could not be had */
     int failure;
     unsigned burst_writes;
     mu_time burst_start, next_offer;

@@ -138,6 +138,7 @@ ssize_t mu_shm_read(mu_link *base, const struct iovec *vectors, int count) {
     if (!size)
         return 0;
 
+    to.bulk = base->reading_bulk;
     if (in->rest)
         read_rest(in, &to);
     else

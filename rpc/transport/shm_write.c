@@ -43,7 +43,10 @@ static bool warrants_ring(mu_shm_outgoing *out, size_t size) {
 }
 
 static void offer_ring(mu_shm_link *link) {
-    int descriptor = mu_ring_make(&link->out.ring);
+    int descriptor = link->link.writing_bulk ? mu_ring_make(&link->out.ring, MU_RING_LARGE) : -1;
+    if (descriptor < 0)
+        descriptor = mu_ring_make(&link->out.ring, MU_RING_SMALL);
+    link->out.for_bulk = link->link.writing_bulk;
     if (descriptor < 0) {
         give_up_on_ring(link, RETRY_DELAY);
         return;
@@ -71,6 +74,12 @@ void mu_shm_take_answer(mu_shm_link *link, mu_shm_record answer) {
         give_up_on_ring(link, RETRY_DELAY);
 }
 
+/* If the socket is full, the ring stays. */
+static void retire_ring(mu_shm_link *link) {
+    if (mu_shm_send(link, MU_SHM_RETIRE, 0, -1) || link->out.failure)
+        mu_shm_drop_outgoing_ring(link);
+}
+
 /* An offer stands until it is answered, so a peer that does not read costs one ring at most. */
 void mu_shm_sweep(mu_timer *timer) {
     mu_shm_transport *transport = mu_container(timer, mu_shm_transport, sweep);
@@ -79,8 +88,8 @@ void mu_shm_sweep(mu_timer *timer) {
         mu_shm_link *link = mu_container(node, mu_shm_link, out.node);
         bool idle = !link->out.used && !link->out.blocked && link->out.state != MU_SHM_OFFERED;
         link->out.used = false;
-        if (idle && (mu_shm_send(link, MU_SHM_RETIRE, 0, -1) || link->out.failure))
-            mu_shm_drop_outgoing_ring(link);
+        if (idle)
+            retire_ring(link);
     }
 }
 
@@ -122,7 +131,10 @@ ssize_t mu_shm_write(mu_link *base, const struct iovec *vectors, int count) {
     if (out->failure || !size)
         return out->failure;
 
+    from.bulk = base->writing_bulk;
     out->used = true;
+    if (from.bulk && out->state == MU_SHM_ON_RING && !out->for_bulk)
+        retire_ring(link);
     if (out->state == MU_SHM_ON_SOCKET && warrants_ring(out, size))
         offer_ring(link);
     else if (out->state == MU_SHM_ACCEPTED && mu_shm_send(link, MU_SHM_SWITCH, 0, -1))

@@ -15,7 +15,8 @@
 
 enum {
     MU_ADDRESS_SIZE = 400,
-    MU_MAX_VECTORS = 128, /* in one read or write */
+    MU_MAX_VECTORS = 128,    /* in one read or write */
+    MU_BULK_SIZE = 16 << 20, /* a payload of this size does not stay in a processor's caches */
 };
 
 typedef struct mu_link mu_link;
@@ -44,6 +45,10 @@ struct mu_link {
     void (*on_readable)(mu_link *link);
     void (*on_writable)(mu_link *link);
     void *owner;
+
+    /* The owner may set these while what it writes or reads is part of a payload of MU_BULK_SIZE or
+     * more. They change only how the bytes are moved. */
+    bool writing_bulk, reading_bulk;
 
     /* The owner may set this before closing, if it knows that both ends have read all there is. */
     bool settled;

@@ -263,7 +263,9 @@ static void numbers(void) {
     number("shared memory, largest record on the socket", MU_SHM_MAX_DATA);
     number("shared memory, largest record in a ring", MU_RING_MAX_RECORD);
     number("shared memory, alignment of a record", MU_RING_LINE);
-    number("shared memory, size", sizeof(mu_ring_memory));
+    number("shared memory, records of a small ring", MU_RING_SMALL);
+    number("shared memory, records of a large ring", MU_RING_LARGE);
+    number("shared memory, offset of the records", offsetof(mu_ring_memory, words));
     number("shared memory, offset of the cursor", offsetof(mu_ring_memory, cursor));
     number("shared memory, offset of the reader's flag", offsetof(mu_ring_memory, reader_asleep));
     number("shared memory, offset of the writer's flag", offsetof(mu_ring_memory, writer_waiting));

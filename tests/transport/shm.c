@@ -173,6 +173,55 @@ static void order_holds_when_a_ring_is_retired_unread_and_another_offered(void *
     assert_int_equal(ring_mappings(), 2);
 }
 
+static void carry_bulk(size_t size) {
+    near.link->writing_bulk = far.link->reading_bulk = true;
+    transfer(&near, &far, size);
+    near.link->writing_bulk = far.link->reading_bulk = false;
+}
+
+static void assert_on_ring_of(uint32_t size) {
+    assert_int_equal(inside(&far)->in.state, MU_SHM_ON_RING);
+    assert_int_equal(inside(&far)->in.ring.size, size);
+    assert_int_equal(ring_mappings(), 2);
+}
+
+static void bulk_replaces_a_small_ring_once_and_keeps_the_order(void **state) {
+    connect_streams(&near, &far);
+    take_ring();
+    assert_on_ring_of(MU_RING_SMALL);
+    write_whole(&near, 100 * KIB); /* still unread when its ring is retired */
+    carry_bulk(MU_BULK_SIZE);
+    assert_on_ring_of(MU_RING_LARGE);
+
+    memfd_calls = 0;
+    transfer(&near, &far, 4 * MIB);
+    carry_bulk(4 * MIB);
+    assert_int_equal(memfd_calls, 0);
+}
+
+static void a_large_ring_is_retired_when_idle_and_not_made_again_for_less(void **state) {
+    connect_streams(&near, &far);
+    carry_bulk(MU_BULK_SIZE);
+    sweep();
+    sweep();
+    settle();
+    assert_int_equal(ring_mappings(), 0);
+    take_ring();
+    assert_on_ring_of(MU_RING_SMALL);
+}
+
+static void bulk_makes_do_with_a_small_ring(void **state) {
+    connect_streams(&near, &far);
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){MU_RING_LARGE, before.rlim_max});
+    memfd_calls = 0;
+    carry_bulk(MU_BULK_SIZE);
+    setrlimit(RLIMIT_FSIZE, &before);
+    assert_on_ring_of(MU_RING_SMALL);
+    assert_int_equal(memfd_calls, 1);
+}
+
 static void a_peer_that_does_not_read_costs_one_ring(void **state) {
     stream_open(&near, dial(client, server->address));
     memfd_calls = 0;
@@ -308,6 +357,9 @@ int main(void) {
         TEST(an_idle_ring_is_retired_and_made_again),
         TEST(a_ring_that_was_never_used_is_retired_too),
         TEST(order_holds_when_a_ring_is_retired_unread_and_another_offered),
+        TEST(bulk_replaces_a_small_ring_once_and_keeps_the_order),
+        TEST(a_large_ring_is_retired_when_idle_and_not_made_again_for_less),
+        TEST(bulk_makes_do_with_a_small_ring),
         TEST(a_peer_that_does_not_read_costs_one_ring),
         TEST(a_full_socket_loses_no_answer),
         TEST(a_full_socket_loses_no_bell),

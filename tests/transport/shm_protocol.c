@@ -80,13 +80,15 @@ static int make_memfd(off_t size, int seals) {
 
 static void memory_that_could_fault_is_declined(void **state) {
     int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
-    off_t size = sizeof(mu_ring_memory);
+    off_t size = sizeof(mu_ring_memory) + MU_RING_SMALL;
     reconnect();
     assert_int_equal(answer_to_offer(make_memfd(size, 0)), MU_SHM_DECLINE);
     assert_int_equal(answer_to_offer(make_memfd(size, seals & ~F_SEAL_SHRINK)), MU_SHM_DECLINE);
     assert_int_equal(answer_to_offer(make_memfd(size, seals | F_SEAL_WRITE)), MU_SHM_DECLINE);
     assert_int_equal(answer_to_offer(make_memfd(4096, seals)), MU_SHM_DECLINE);
     assert_int_equal(answer_to_offer(make_memfd(2 * size, seals)), MU_SHM_DECLINE);
+    assert_int_equal(answer_to_offer(make_memfd(0, seals)), MU_SHM_DECLINE);
+    assert_int_equal(answer_to_offer(make_memfd(size + ((off_t)1 << 32), seals)), MU_SHM_DECLINE);
     assert_int_equal(answer_to_offer(open("/dev/null", O_RDWR)), MU_SHM_DECLINE);
     assert_int_equal(ring_mappings(), 0);
     transfer(&near, &far, 100);
@@ -96,12 +98,12 @@ static void memory_that_could_fault_is_declined(void **state) {
 
 static void forge_length(uint32_t length) {
     mu_ring *ring = &peer->out.ring;
-    ring->memory->words[ring->position % MU_RING_SIZE / sizeof length] = length;
+    ring->memory->words[ring->position % MU_RING_SMALL / sizeof length] = length;
     mu_shm_signal(peer, MU_SHM_BELL);
 }
 
 static void a_length_beyond_a_record_is_refused(void **state) {
-    static const uint32_t lengths[] = {MU_RING_MAX_RECORD, MU_RING_SIZE, 1u << 31, UINT32_MAX};
+    static const uint32_t lengths[] = {MU_RING_MAX_RECORD, MU_RING_SMALL, 1u << 31, UINT32_MAX};
     for (size_t i = 0; i < countof(lengths); i++) {
         reconnect();
         warm_up(&near, &far);
@@ -114,14 +116,14 @@ static void a_length_beyond_a_record_is_refused(void **state) {
 static void a_length_beyond_the_end_of_the_ring_is_refused(void **state) {
     reconnect();
     warm_up(&near, &far);
-    while ((peer->out.ring.position + MU_RING_LINE) % MU_RING_SIZE)
+    while ((peer->out.ring.position + MU_RING_LINE) % MU_RING_SMALL)
         transfer(&near, &far, 1);
     forge_length(MU_RING_LINE);
     assert_refused();
 }
 
 static void a_cursor_that_cannot_be_is_refused(void **state) {
-    static const int32_t errors[] = {1, -MU_RING_SIZE, 2 * MU_RING_SIZE, INT32_MIN};
+    static const int32_t errors[] = {1, -MU_RING_SMALL, 2 * MU_RING_SMALL, INT32_MIN};
     for (size_t i = 0; i < countof(errors); i++) {
         reconnect();
         warm_up(&near, &far);
