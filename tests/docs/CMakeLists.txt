@@ -13,7 +13,7 @@ find_program(MUSTER_TEST_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python wi
 set(environment ${MUSTER_TEST_ENVIRONMENT} BUILD=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER}
                 PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
                 OMP_NUM_THREADS=1)
-foreach(topic code text)
+foreach(topic code recipes text)
   add_test(NAME docs_${topic} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
            COMMAND ${MUSTER_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider test_${topic}.py)
   set_tests_properties(docs_${topic} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
