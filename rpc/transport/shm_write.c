@@ -80,6 +80,14 @@ static void retire_ring(mu_shm_link *link) {
         mu_shm_drop_outgoing_ring(link);
 }
 
+/* A process that could make no other ring just now keeps the one that it has. */
+static void outgrow_ring(mu_shm_link *link) {
+    if (mu_ring_probe() == 0)
+        retire_ring(link);
+    else
+        link->out.for_bulk = true;
+}
+
 /* An offer stands until it is answered, so a peer that does not read costs one ring at most. */
 void mu_shm_sweep(mu_timer *timer) {
     mu_shm_transport *transport = mu_container(timer, mu_shm_transport, sweep);
@@ -134,7 +142,7 @@ ssize_t mu_shm_write(mu_link *base, const struct iovec *vectors, int count) {
     from.bulk = base->writing_bulk;
     out->used = true;
     if (from.bulk && out->state == MU_SHM_ON_RING && !out->for_bulk)
-        retire_ring(link);
+        outgrow_ring(link);
     if (out->state == MU_SHM_ON_SOCKET && warrants_ring(out, size))
         offer_ring(link);
     else if (out->state == MU_SHM_ACCEPTED && mu_shm_send(link, MU_SHM_SWITCH, 0, -1))

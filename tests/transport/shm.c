@@ -222,6 +222,17 @@ static void bulk_makes_do_with_a_small_ring(void **state) {
     assert_int_equal(memfd_calls, 1);
 }
 
+static void a_writer_that_can_make_no_other_ring_keeps_its_own(void **state) {
+    connect_streams(&near, &far);
+    take_ring();
+    memfd_fails = true;
+    memfd_calls = 0;
+    carry_bulk(MU_BULK_SIZE);
+    memfd_fails = false;
+    assert_on_ring_of(MU_RING_SMALL);
+    assert_int_equal(memfd_calls, 1);
+}
+
 static void a_peer_that_does_not_read_costs_one_ring(void **state) {
     stream_open(&near, dial(client, server->address));
     memfd_calls = 0;
@@ -360,6 +371,7 @@ int main(void) {
         TEST(bulk_replaces_a_small_ring_once_and_keeps_the_order),
         TEST(a_large_ring_is_retired_when_idle_and_not_made_again_for_less),
         TEST(bulk_makes_do_with_a_small_ring),
+        TEST(a_writer_that_can_make_no_other_ring_keeps_its_own),
         TEST(a_peer_that_does_not_read_costs_one_ring),
         TEST(a_full_socket_loses_no_answer),
         TEST(a_full_socket_loses_no_bell),
