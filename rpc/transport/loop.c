@@ -16,7 +16,10 @@
 #define OTHERS_INTERVAL (25 * MU_MICROSECOND)
 
 enum {
-    GLANCES = 24
+    GLANCES = 24,
+    /* Even unasked, epoll is told of each arrival while the socket is locked. After a streak this
+     * long, that costs more than the two system calls that withdraw the socket and restore it. */
+    LONG_STREAK = 64,
 };
 
 static mu_time read_clock(clockid_t clock) {
@@ -71,6 +74,10 @@ static bool sockets_due(const mu_loop *loop) {
 static bool check_sockets(mu_loop *loop) {
     mu_time now = loop->agenda.now;
     loop->socket_event = false;
+    if (loop->withdrawn && loop->withdrawn != loop->favourite)
+        mu_socket_restore(loop->withdrawn);
+    if (loop->favourite && !loop->withdrawn && loop->streak >= LONG_STREAK)
+        mu_socket_withdraw(loop->favourite);
     bool all_due = loop->watches_changed || now - loop->sockets_checked >= OTHERS_INTERVAL;
     if (loop->favourite)
         mu_socket_check(loop->favourite);
@@ -121,6 +128,9 @@ bool mu_loop_turn(mu_loop *loop) {
 }
 
 bool mu_loop_rest(mu_loop *loop) {
+    loop->streak = 0;
+    if (loop->withdrawn)
+        mu_socket_restore(loop->withdrawn);
     if (mu_loop_needs_turn(loop, loop->agenda.now))
         return false;
     mu_list_each (node, &loop->pollers) {

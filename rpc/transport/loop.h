@@ -36,6 +36,8 @@ typedef struct mu_loop {
 
     /* The socket of the latest event; and the same, if it also had the one before. */
     struct mu_socket *latest, *favourite;
+    unsigned streak;             /* events in a row of that socket, with no sleep between */
+    struct mu_socket *withdrawn; /* a favourite that epoll does not watch for now */
 } mu_loop;
 
 mu_time mu_clock(void);
@@ -80,6 +82,7 @@ static inline void mu_loop_note_watch(mu_loop *loop) {
 }
 
 static inline void mu_loop_note_event(mu_loop *loop, struct mu_socket *socket) {
+    loop->streak = loop->latest == socket ? loop->streak + 1 : 0;
     loop->favourite = loop->latest == socket ? socket : NULL;
     loop->latest = socket;
     loop->socket_event = true;

@@ -52,19 +52,37 @@ void mu_socket_check(mu_socket *socket) {
     struct pollfd query = {.fd = socket->descriptor,
                            .events = (short)((socket->watched & UV_READABLE ? POLLIN : 0) |
                                              (socket->watched & UV_WRITABLE ? POLLOUT : 0))};
-    /* Errors are left for libuv to report. */
-    if (poll(&query, 1, 0) == 1 && (query.revents & (POLLIN | POLLOUT)))
+    if (poll(&query, 1, 0) != 1)
+        return;
+    if (query.revents & (POLLIN | POLLOUT))
         on_poll(&socket->poll, 0,
                 (query.revents & POLLIN ? UV_READABLE : 0) |
                     (query.revents & POLLOUT ? UV_WRITABLE : 0));
+    else
+        socket->loop->favourite = NULL; /* an error, which is left for libuv to report */
+}
+
+static void tell_libuv(mu_socket *socket) {
+    uv_poll_start(&socket->poll, socket->watched, on_poll); /* with no events, this stops it */
+    mu_loop_note_watch(socket->loop);
+}
+
+void mu_socket_withdraw(mu_socket *socket) {
+    socket->loop->withdrawn = socket;
+    uv_poll_stop(&socket->poll);
+}
+
+void mu_socket_restore(mu_socket *socket) {
+    socket->loop->withdrawn = NULL;
+    tell_libuv(socket);
 }
 
 void mu_socket_watch(mu_socket *socket, int events) {
     if (events == socket->watched || !mu_socket_is_open(socket))
         return;
     socket->watched = events;
-    uv_poll_start(&socket->poll, events, on_poll); /* with no events, this stops it */
-    mu_loop_note_watch(socket->loop);
+    if (socket != socket->loop->withdrawn)
+        tell_libuv(socket);
 }
 
 muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop, int descriptor,
@@ -90,6 +108,8 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 int mu_socket_detach(mu_socket *socket) {
+    if (socket->loop->withdrawn == socket)
+        socket->loop->withdrawn = NULL;
     if (socket->loop->latest == socket)
         socket->loop->latest = socket->loop->favourite = NULL;
     lock_everyone();

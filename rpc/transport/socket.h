@@ -34,6 +34,11 @@ muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop,
 /* Asks the kernel about this socket alone, and calls back if it is ready. For the loop. */
 void mu_socket_check(mu_socket *socket);
 
+/* Also for the loop. A withdrawn socket is heard only by mu_socket_check(), so it must be restored
+ * before the loop sleeps. */
+void mu_socket_withdraw(mu_socket *socket);
+void mu_socket_restore(mu_socket *socket);
+
 /* Costs nothing unless `events` is a change. Ignored once closed. */
 void mu_socket_watch(mu_socket *socket, int events);
 

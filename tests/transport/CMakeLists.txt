@@ -3,7 +3,7 @@
 add_library(transport_fixture STATIC fixture.c stream.c ../support/check.c ../support/process.c)
 target_link_libraries(transport_fixture PUBLIC muster_internal PkgConfig::CMOCKA)
 
-foreach(name conformance copy shm shm_protocol selector address network)
+foreach(name conformance copy shm shm_protocol selector address network withdrawal)
   muster_test(transport_${name} SOURCES ${name}.c LIBRARIES transport_fixture)
 endforeach()
 target_link_options(transport_shm PRIVATE
