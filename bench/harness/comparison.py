@@ -26,6 +26,7 @@ class Experiment:
     contenders: dict[str, Callable[[], Figures]]
     shown: tuple[str, ...] = ("*",)  # the figures in its table; the JSON has them all
     once: tuple[str, ...] = ()  # the contenders that are too slow to repeat
+    rounds: int = 1  # times the repeats, where a few runs would not find the median
 
 
 def experiments(most_sessions: int, python: Interpreter = Interpreter()) -> dict[str, Experiment]:
@@ -45,7 +46,7 @@ def experiments(most_sessions: int, python: Interpreter = Interpreter()) -> dict
             "tensorpipe": partial(speed.peer, "peer-tensorpipe tcp", "headline"),
             "tuned": partial(speed.calls, "tcp", "--tuned"),
             "sockets": partial(speed.peer, "floor-sockets", "latency"),
-        }, pair),
+        }, pair, rounds=3),
         "grpc": Experiment("Two workers over the gRPC transport", {
             "muster": partial(speed.calls, "grpc"),
             "grpc": partial(speed.peer, "peer-grpc", "headline"),
@@ -112,7 +113,7 @@ def add_arguments(parser: ArgumentParser) -> None:
                         metavar="NAME,...",
                         help=f"some of {', '.join(every)}; * matches any text")
     parser.add_argument("--repeats", type=arguments.count, default=5, metavar="N",
-                        help="runs of each contender (%(default)s)")
+                        help="runs of each contender (%(default)s; three times that for tcp)")
     parser.add_argument("--sessions", type=arguments.count, default=SESSIONS, metavar="N",
                         help="the most sessions on one store (%(default)s, or as many as fit)")
     parser.add_argument("--python", type=Path, metavar="PROGRAM",
@@ -124,6 +125,7 @@ def sample(name: str, experiment: Experiment, repeats: int, failures: list[str])
     """Takes turns, in alternating order, so that a drift in the machine's speed favours nobody."""
     samples: Samples = {}
     contenders = list(experiment.contenders)
+    repeats *= experiment.rounds
     start = time.monotonic()
     for repeat in range(repeats):
         for contender in contenders[::-1 if repeat % 2 else 1]:
