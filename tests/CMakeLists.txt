@@ -6,6 +6,11 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/tests/runtime)
 set(MUSTER_TEST_ENVIRONMENT MUSTER_TOKEN=muster-test-token MUSTER_BIN=${PROJECT_BINARY_DIR}/bin
                             XDG_RUNTIME_DIR=${PROJECT_BINARY_DIR}/tests/runtime)
+# GCC 12's LeakSanitizer misreads a loaded module's thread-local block if it happens to begin 16 bytes
+# into a page, and then crashes at exit (github.com/google/sanitizers/issues/1322).
+if(MUSTER_SANITIZE MATCHES "address")
+  list(APPEND MUSTER_TEST_ENVIRONMENT LSAN_OPTIONS=intercept_tls_get_addr=0)
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 # muster_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...]): one cmocka program.
