@@ -22,7 +22,8 @@ endif()
 
 if(MUSTER_WITH_GRPC AND NOT MUSTER_SANITIZE MATCHES "thread")
   add_test(NAME launchers_tls COMMAND launchers_meetings */grpc)
-  set_tests_properties(launchers_tls PROPERTIES TIMEOUT 600 FIXTURES_REQUIRED certificates)
+  set_tests_properties(launchers_tls PROPERTIES TIMEOUT 600 FIXTURES_REQUIRED certificates
+                                                ENVIRONMENT "${MUSTER_TEST_ENVIRONMENT}")
   add_dependencies(launchers_meetings muster_grpc)
   target_link_libraries(launchers_meetings PRIVATE test_certificates)
   target_compile_definitions(launchers_meetings PRIVATE WITH_TLS)
