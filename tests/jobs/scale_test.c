@@ -62,18 +62,30 @@ static void a_dense_job_completes_within_a_pool_of_eight(void **state) {
     assert_in_range(command_json(job, "pipes_peak"), 1, 8);
 }
 
-static void a_workers_store_operations_do_not_grow_with_the_job(void **state) {
-    const char *const shapes[] = {"none", "ring"};
+/* Gives what join cost rank 0, among 16 and among many. */
+static void compare_store_operations(const char *shape, int joins[2]) {
     const char *const keys[] = {"store_operations", "store_operations_peak",
-                                "join_store_operations", "shutdown_store_operations"};
-    for (size_t shape = 0; shape < 2; shape++) {
-        struct command *small = command_finish(start_topology("", 16, shapes[shape]), 0);
-        struct command *large = command_finish(start_topology("", LARGE, shapes[shape]), 0);
-        for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-            assert_true(command_json(small, keys[i]) > 0);
-            assert_float_equal(command_json(large, keys[i]), command_json(small, keys[i]), 0);
-        }
+                                "shutdown_store_operations"};
+    struct command *small = command_finish(start_topology("", 16, shape), 0);
+    struct command *large = command_finish(start_topology("", LARGE, shape), 0);
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        assert_true(command_json(small, keys[i]) > 0);
+        assert_float_equal(command_json(large, keys[i]), command_json(small, keys[i]), 0);
     }
+    joins[0] = (int)command_json(small, "join_store_operations");
+    joins[1] = (int)command_json(large, "join_store_operations");
+}
+
+static void a_workers_store_operations_do_not_grow_with_the_job(void **state) {
+    int quiet[2], ring[2];
+    compare_store_operations("none", quiet);
+    assert_true(quiet[0] > 0);
+    assert_int_equal(quiet[1], quiet[0]);
+
+    /* Rank 0's caller may be there, and be looked up, before its join has returned. */
+    compare_store_operations("ring", ring);
+    for (size_t i = 0; i < 2; i++)
+        assert_in_range(ring[i], quiet[0], quiet[0] + 1);
 }
 
 /* The ring would take gigabytes at this size, so this is the tree. */
