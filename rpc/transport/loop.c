@@ -18,7 +18,7 @@
 enum {
     GLANCES = 24,
     /* Even unasked, epoll is told of each arrival while the socket is locked. After a streak this
-     * long, that costs more than the two system calls that withdraw the socket and restore it. */
+     * long, that costs more than the system calls that withdraw the socket and restore it. */
     LONG_STREAK = 64,
 };
 
