@@ -73,11 +73,12 @@ static void yield(mu_runtime *runtime) {
     mu_runtime_lock(runtime);
 }
 
-static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
+/* False if the loop needs another turn first. */
+static bool sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
     mu_loop *loop = &runtime->loop;
     if (!mu_loop_rest(loop)) {
         mu_runtime_give_way(runtime);
-        return;
+        return false;
     }
     mu_time until = mu_agenda_next_timer(&loop->agenda);
     if (runtime->to_wake)
@@ -98,6 +99,7 @@ static void sleep_on_loop(mu_runtime *runtime, mu_thread *self) {
         /* It rings for a driver that was deposed in its sleep, and stops when that has run. */
         yield(runtime);
     }
+    return true;
 }
 
 void mu_drive(mu_runtime *runtime, mu_thread *self) {
@@ -105,6 +107,7 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
     bool polling = false;
     bool glanced = false;
     bool missed = false;
+    bool kept_awake = false;
     mu_time quiet_since = 0;
     mu_time allowance = 0;
     runtime->driver = self;
@@ -115,11 +118,16 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
         if (happened && (self->crew_of || !mu_scheduler_ready(&runtime->scheduler)))
             mu_runtime_beat(runtime);
         bool done = is_done(runtime, self);
+        if (kept_awake && !happened && !done) {
+            /* That turn only made ready for the sleep: the same wait goes on, its poll spent. */
+            kept_awake = !sleep_on_loop(runtime, self);
+            continue;
+        }
         if (polling && (happened || done))
             score_poll(runtime, true);
         if (missed)
             stretch_poll(runtime, agenda->now - quiet_since);
-        missed = false;
+        missed = kept_awake = false;
         if (done) {
             runtime->driver = NULL;
             return;
@@ -137,7 +145,7 @@ void mu_drive(mu_runtime *runtime, mu_thread *self) {
         }
 
         if (!polling)
-            sleep_on_loop(runtime, self);
+            kept_awake = !sleep_on_loop(runtime, self);
         else if (!runtime->settings->poll_adapts && agenda->now - quiet_since >= YIELD_AFTER)
             yield(runtime);
         else
