@@ -16,7 +16,8 @@ target_link_libraries(launched_worker PRIVATE muster::muster)
 
 if(MUSTER_BUILD_EXAMPLES)
   muster_test(launchers_mpi SOURCES mpi.c LIBRARIES jobs_support)
-  target_compile_definitions(launchers_mpi PRIVATE WORKER="$<TARGET_FILE:launched_worker>")
+  target_compile_definitions(launchers_mpi PRIVATE WORKER="$<TARGET_FILE:launched_worker>"
+                                                   MPICH_RUN="${CMAKE_CURRENT_SOURCE_DIR}/mpich")
   add_dependencies(launchers_mpi launched_worker)
 endif()
 

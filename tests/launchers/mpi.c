@@ -14,7 +14,7 @@
 #define OPEN_MPI                                                                                   \
     "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --stdin none "              \
     "--mca oob_tcp_if_include lo"
-#define MPICH "mpirun.mpich -launcher fork -localhost 127.0.0.1"
+#define MPICH MPICH_RUN " -launcher fork -localhost 127.0.0.1"
 
 static const char *const launchers[] = {"openmpi", "mpich"};
 

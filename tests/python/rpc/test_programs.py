@@ -67,7 +67,7 @@ rpc.shutdown()
 
 @pytest.mark.skipif(not shutil.which("mpirun.mpich"), reason="MPICH is not installed")
 def test_mpirun_gives_rank_and_size():
-    assert_three_met(output("mpirun.mpich", "-n", "3", *WORKER))
+    assert_three_met(output(HERE.parents[1] / "launchers" / "mpich", "-n", "3", *WORKER))
 
 
 @pytest.mark.needs_torch
