@@ -178,7 +178,7 @@ static void await_handshake(search *s, attempt *trial) {
         bool connected = trial->connected != MU_NEVER;
         if (connected)
             mu_error_set(s->obstacle, MUSTER_UNREACHABLE,
-                         "what answers is no %s, or one that is stopped or out of "
+                         "what answers is no %s, or one that is stopped, overloaded or out of "
                          "descriptors: it takes the connection and says nothing",
                          by_redis(s) ? "Redis server" : "Muster store");
         else if (now - dialled >= LONGEST_PAUSE)
