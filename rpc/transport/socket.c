@@ -49,6 +49,11 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 }
 
 void mu_socket_check(mu_socket *socket) {
+    mu_loop *loop = socket->loop;
+    if (socket == loop->withdrawn && socket->try_reading && socket->watched == UV_READABLE) {
+        loop->socket_event |= socket->try_reading(socket);
+        return;
+    }
     struct pollfd query = {.fd = socket->descriptor,
                            .events = (short)((socket->watched & UV_READABLE ? POLLIN : 0) |
                                              (socket->watched & UV_WRITABLE ? POLLOUT : 0))};
@@ -59,7 +64,7 @@ void mu_socket_check(mu_socket *socket) {
                 (query.revents & POLLIN ? UV_READABLE : 0) |
                     (query.revents & POLLOUT ? UV_WRITABLE : 0));
     else
-        socket->loop->favourite = NULL; /* an error, which is left for libuv to report */
+        loop->favourite = NULL; /* an error, which is left for libuv to report */
 }
 
 static void tell_libuv(mu_socket *socket) {

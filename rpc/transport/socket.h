@@ -23,6 +23,10 @@ struct mu_socket {
     int watched;
     mu_list node;
     mu_socket_callback on_event;
+
+    /* Optional, and set after opening. Acts as if the socket were readable, and says whether it
+     * was. On a busy socket that saves asking first. */
+    bool (*try_reading)(mu_socket *socket);
     uv_poll_t poll;
 };
 

@@ -15,6 +15,7 @@
 typedef struct tcp_link {
     mu_link link;
     bool blocked; /* on_writable is owed */
+    bool heard;   /* a read has given data or a failure, since try_reading() began */
     int failure;  /* the first; the kernel tells it once, to a read or to a write */
     mu_socket socket;
 } tcp_link;
@@ -37,6 +38,13 @@ static void on_event(mu_socket *socket, int events) {
         link->link.on_writable(&link->link);
     }
     watch(link); /* only now, so that a writer which blocks again changes nothing */
+}
+
+static bool try_reading(mu_socket *socket) {
+    tcp_link *link = mu_container(socket, tcp_link, socket);
+    link->heard = false;
+    on_event(socket, UV_READABLE);
+    return link->heard;
 }
 
 static ssize_t fail(tcp_link *link, int number) {
@@ -73,8 +81,11 @@ static ssize_t link_read(mu_link *base, const struct iovec *vectors, int count) 
     struct msghdr message = message_of(vectors, count);
     ssize_t received = count == 1 ? recv(descriptor, vectors->iov_base, vectors->iov_len, 0)
                                   : recvmsg(descriptor, &message, 0);
+    if (received < 0 && errno == EAGAIN)
+        return 0;
+    link->heard = true;
     if (received < 0)
-        return errno == EAGAIN ? 0 : fail(link, errno);
+        return fail(link, errno);
     if (received == 0 && mu_vectors_of(vectors, count).left > 0)
         return fail(link, EPIPE);
     return received;
@@ -97,6 +108,7 @@ static mu_link *open_link(tcp_link *link, mu_loop *loop, int descriptor, mu_erro
     *link = (tcp_link){.link.ops = &ops};
     if (mu_socket_open(&link->socket, link, loop, descriptor, on_event, error) != MUSTER_OK)
         return NULL;
+    link->socket.try_reading = try_reading;
     return &link->link;
 }
 

@@ -25,6 +25,25 @@ static void a_withdrawn_socket_still_ends_a_sleep(void **state) {
     run_until(far.received == near.sent);
 }
 
+static void trying_to_read_is_an_event_only_if_something_came(void **state) {
+    withdraw_far();
+    unsigned readables = far.readables;
+    assert_false(mu_loop_turn(&loop));
+    assert_int_equal(far.readables, readables + 1);
+    stream_send(&near, 1);
+    assert_eventually(mu_loop_turn(&loop));
+    assert_int_equal(far.received, near.sent);
+}
+
+static void a_withdrawn_socket_can_be_closed_while_it_is_read(void **state) {
+    withdraw_far();
+    far.after_read = stream_close;
+    stream_send(&near, 1);
+    turn_until(!far.link);
+    assert_null(loop.withdrawn);
+    run_until(near.read_failure);
+}
+
 static void a_withdrawn_socket_is_heard_after_another_has_been(void **state) {
     withdraw_far();
     stream_send(&far, 1);
@@ -58,6 +77,8 @@ static void a_withdrawn_socket_can_be_closed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_withdrawn_socket_still_ends_a_sleep),
+        TEST(trying_to_read_is_an_event_only_if_something_came),
+        TEST(a_withdrawn_socket_can_be_closed_while_it_is_read),
         TEST(a_withdrawn_socket_is_heard_after_another_has_been),
         TEST(a_withdrawn_socket_that_fills_up_learns_of_room),
         TEST(a_withdrawn_socket_hears_the_end),
