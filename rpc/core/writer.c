@@ -11,9 +11,8 @@ enum {
     SPARE = 8 * MU_HEADER_SIZE, /* kept free of messages, for the bare frames around them */
     WRITES_IN_A_TURN = 8,
 
-    /* The kernel cuts a write into packets of a little under 64 KiB. The largest fragment would
-     * leave a tiny fifth one, after which BBR begins to pace, and that costs a third of the speed.
-     */
+    /* TCP cuts a write into packets of a little under 64 KiB. The largest fragment would leave a
+     * tiny fifth one, which often makes BBR start pacing, at the cost of a third of the speed. */
     FRAGMENT_SIZE = MU_MAX_FRAGMENT - (4 << 10),
 };
 
@@ -151,7 +150,7 @@ static bool stage_fragment(mu_writer *writer) {
     mu_departing *departing = &writer->streams[stream];
     if (!departing->message)
         return false;
-    size_t size = departing->left <= MU_MAX_FRAGMENT ? departing->left : FRAGMENT_SIZE;
+    size_t size = departing->left < FRAGMENT_SIZE ? departing->left : FRAGMENT_SIZE;
     mu_frame_encode(writer->staged.bytes + writer->end, MU_FRAME_DATA, stream_flag(stream), 0,
                     size);
     writer->end += MU_HEADER_SIZE;

@@ -51,6 +51,7 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 void mu_socket_check(mu_socket *socket) {
     mu_loop *loop = socket->loop;
     if (socket == loop->withdrawn && socket->try_reading && socket->watched == UV_READABLE) {
+        /* It is the latest and the favourite already, so there is no more to note. */
         loop->socket_event |= socket->try_reading(socket);
         return;
     }

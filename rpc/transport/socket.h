@@ -35,7 +35,7 @@ struct mu_socket {
 muster_status mu_socket_open(mu_socket *socket, void *allocation, mu_loop *loop, int descriptor,
                              mu_socket_callback on_event, mu_error *error);
 
-/* Asks the kernel about this socket alone, and calls back if it is ready. For the loop. */
+/* Asks the kernel about this socket alone, and calls back if it may be ready. For the loop. */
 void mu_socket_check(mu_socket *socket);
 
 /* Also for the loop. A withdrawn socket is heard only by mu_socket_check(), so it must be restored

@@ -4,8 +4,8 @@
 
 #include "tests/support/support.h"
 
-#define PAYLOAD (4 << 20)
-#define PACKET 65464 /* the most that TCP puts in one, over IPv6 */
+#define PAYLOAD ((252 + 256) << 10) /* leaves as much as the wire allows for the last fragment */
+#define PACKET 65464                /* the most that TCP puts in one, over IPv6 */
 
 static atomic_size_t largest_write;
 
